@@ -1,0 +1,58 @@
+package core
+
+// A BlockPolicy decides how work is spread over a device.
+type BlockPolicy interface {
+	Limits() BlockLimits
+	// Launch returns the shape in which to run a problem. The same problem always gets the same answer.
+	Launch(Problem) Launch
+}
+
+// BlockLimits describes a device's parallel hardware.
+type BlockLimits struct {
+	// WarpWidth is the lanes that move in step. On a CPU it is the f32 lanes of a vector.
+	WarpWidth int `json:"warp_width"`
+	// MaxThreads is the most threads in a block. On a CPU it is the workers.
+	MaxThreads int `json:"max_threads"`
+	// MaxBlocks is the most blocks in a launch.
+	MaxBlocks int `json:"max_blocks"`
+	// SharedBytes is the fast memory that a block can have.
+	SharedBytes int `json:"shared_bytes"`
+	// Processors is the multiprocessors, compute units or cores.
+	Processors int `json:"processors"`
+}
+
+// A KernelKind is a pattern of memory access that has its own best launch.
+type KernelKind string
+
+// The kinds of kernel.
+const (
+	KernelElementwise KernelKind = "elementwise"
+	KernelTranspose   KernelKind = "transpose" // elementwise, over operands whose orders differ
+	KernelRows        KernelKind = "rows"      // reductions along the axis that is contiguous in memory
+	KernelColumns     KernelKind = "columns"   // reductions across it
+	KernelScan        KernelKind = "scan"
+	KernelSort        KernelKind = "sort"
+	KernelScatter     KernelKind = "scatter"
+	KernelMatMul      KernelKind = "matmul"
+	KernelAttention   KernelKind = "attention"
+)
+
+// A Problem is work to launch: Rows independent rows, each of Length elements.
+type Problem struct {
+	Kind   KernelKind `json:"kind"`
+	DType  DType      `json:"dtype"`
+	Rows   int        `json:"rows"`
+	Length int        `json:"length"`
+}
+
+// A Launch is the shape in which a kernel runs.
+type Launch struct {
+	// Threads is the threads in a block. On a CPU it is the workers to use.
+	Threads int `json:"threads"`
+	// RowThreads is how many of them share a row.
+	RowThreads int `json:"row_threads"`
+	// Tile is the elements that a thread takes at a time.
+	Tile int `json:"tile"`
+	// Splits is the blocks that share a row.
+	Splits int `json:"splits"`
+}
