@@ -1,0 +1,155 @@
+package wire
+
+import (
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// backlogLimit is how far senders may run ahead of the carrier before they wait.
+	backlogLimit = 1 << 20
+	// idlePeriod is how long a device is left alone before it is told so.
+	idlePeriod = 2 * time.Second
+)
+
+// A tryWriter is a carrier that can take bytes without waiting.
+type tryWriter interface {
+	TryWrite(p []byte) int
+}
+
+// An outbox puts frames on a carrier in order. What the carrier cannot take at once
+// joins a backlog, which one goroutine sends in batches. So the lock is never held
+// across a wait, and a caller with a context gets past senders who are stuck.
+type outbox struct {
+	carrier io.Writer
+	direct  tryWriter // nil if every write may wait
+	// awaited has the slots whose replies are due, in order.
+	awaited chan *slot
+	// due counts them, and the one that the receiver has taken.
+	due atomic.Int32
+
+	mu              sync.Mutex
+	filled, drained sync.Cond
+	backlog         []byte
+	flushing        bool
+	err             error
+
+	// A timer looks at these, so that a send need not touch the clock.
+	idleTimer       *time.Timer
+	timing, stirred bool
+}
+
+func newOutbox(carrier io.Writer) *outbox {
+	o := &outbox{carrier: carrier, awaited: make(chan *slot, slotCount)}
+	o.direct, _ = carrier.(tryWriter)
+	o.filled.L, o.drained.L = &o.mu, &o.mu
+	return o
+}
+
+// send queues a command, after waiting while the backlog is long.
+func (o *outbox) send(f *frame) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.backlog) > backlogLimit && o.err == nil {
+		o.drained.Wait()
+	}
+	return o.put(f)
+}
+
+// request queues a command whose reply goes to s. It never waits, since slots are few.
+func (o *outbox) request(f *frame, s *slot) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err := o.put(f); err != nil {
+		return err
+	}
+	o.due.Add(1)
+	o.awaited <- s
+	return nil
+}
+
+func (o *outbox) put(f *frame) error {
+	if o.err != nil {
+		return o.err
+	}
+	o.stirred = true
+	if !o.timing {
+		o.timing, o.idleTimer = true, time.AfterFunc(idlePeriod, o.checkIdle)
+	}
+	o.write(f)
+	return nil
+}
+
+func (o *outbox) write(f *frame) {
+	o.backlog = f.appendTo(o.backlog)
+	if o.flushing {
+		return
+	}
+	if o.direct != nil {
+		sent := o.direct.TryWrite(o.backlog)
+		o.backlog = append(o.backlog[:0], o.backlog[sent:]...)
+	}
+	if len(o.backlog) > 0 {
+		o.flushing = true
+		o.filled.Signal()
+	}
+}
+
+// checkIdle tells the backend when a whole period has passed without a command. No timer runs after that.
+func (o *outbox) checkIdle() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case o.err != nil:
+	case o.stirred || o.flushing || o.due.Load() > 0:
+		o.stirred = false
+		o.idleTimer.Reset(idlePeriod)
+	default:
+		o.timing = false
+		o.write(&frame{header: header{kind: kindIdle}})
+	}
+}
+
+// flush sends the backlog until the outbox is closed or the carrier fails.
+func (o *outbox) flush() error {
+	var batch []byte
+	for {
+		if batch = o.nextBatch(recycle(batch)); batch == nil {
+			return nil
+		}
+		if _, err := o.carrier.Write(batch); err != nil {
+			return err
+		}
+	}
+}
+
+// nextBatch waits for a backlog and trades spare for it. It returns nil once the outbox is closed.
+func (o *outbox) nextBatch(spare []byte) []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.backlog) == 0 && o.err == nil {
+		o.flushing = false
+		o.filled.Wait()
+	}
+	if o.err != nil {
+		return nil
+	}
+	batch := o.backlog
+	o.backlog = spare
+	o.drained.Broadcast()
+	return batch
+}
+
+// close fails every waiting and later sender with err.
+func (o *outbox) close(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.err, o.backlog = err, nil
+	if o.timing {
+		o.idleTimer.Stop()
+	}
+	o.filled.Signal()
+	o.drained.Broadcast()
+}
