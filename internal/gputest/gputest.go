@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tenon/tenon/backends/nvidia"
 	"github.com/tenon/tenon/sdk"
 	"github.com/tenon/tenon/sdk/gpu"
 	"github.com/tenon/tenon/sdk/gpu/sim"
@@ -43,6 +44,9 @@ func Check(tb testing.TB, err error) {
 
 // Backends returns the real GPU if one is asked for, and else the simulator's profiles.
 func Backends() []sdk.Backend {
+	if os.Getenv("TENON_TEST_GPU") == "nvidia" {
+		return []sdk.Backend{nvidia.Backend{}}
+	}
 	var backends []sdk.Backend
 	for _, profile := range sim.Profiles() {
 		backends = append(backends, profile)

@@ -2,10 +2,10 @@
 package dl
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
 )
@@ -29,12 +29,13 @@ func Open(path string) (*Library, error) {
 // A Proc is the address of a C function, for [purego.SyscallN] where a call must not allocate.
 type Proc uintptr
 
-// Bind fills the struct that api points to. Each exported field that has a tag
-// `c:"symbol"` is a [Proc], or a func that [purego.RegisterFunc] accepts.
-func (l *Library) Bind(api any) error {
+// Bind fills the struct that api points to. Each exported field whose tag has a
+// symbol under the given key is a [Proc], or a func that [purego.RegisterFunc]
+// accepts. With a key for each, one struct serves libraries that differ only in names.
+func (l *Library) Bind(api any, key string) error {
 	var missing []error
 	for field, value := range reflect.ValueOf(api).Elem().Fields() {
-		symbol, ok := field.Tag.Lookup("c")
+		symbol, ok := field.Tag.Lookup(key)
 		if !ok {
 			continue
 		}
@@ -51,8 +52,11 @@ func (l *Library) Bind(api any) error {
 	return errors.Join(missing...)
 }
 
-// String returns the text before the first NUL of a C buffer.
-func String(buffer []byte) string {
-	text, _, _ := bytes.Cut(buffer, []byte{0})
-	return string(text)
+// GoString copies a C string. It returns "" for nil.
+func GoString(text *byte) string {
+	length := 0
+	for text != nil && *(*byte)(unsafe.Add(unsafe.Pointer(text), length)) != 0 {
+		length++
+	}
+	return string(unsafe.Slice(text, length))
 }

@@ -1,6 +1,7 @@
 package dl
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -23,3 +24,5 @@ func open(path string) (uintptr, error) {
 func lookup(library uintptr, symbol string) (uintptr, error) {
 	return windows.GetProcAddress(windows.Handle(library), symbol)
 }
+
+func absent(_ string, err error) bool { return errors.Is(err, windows.ERROR_MOD_NOT_FOUND) }

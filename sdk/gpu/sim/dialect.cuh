@@ -5,6 +5,7 @@ using LaneMask = unsigned __int128;
 DEVICE LaneMask ballot(bool vote) { return __sim_ballot(vote); }
 DEVICE unsigned shuffle_word(unsigned word, int lane) { return __sim_exchange(word)[lane & (WARP - 1)]; }
 DEVICE void sync_warp() { __sim_exchange(0); }
+DEVICE void backoff() { __sim_backoff(); }
 DEVICE void check_access(const void* address, int alignment) { __sim_check_alignment(address, alignment); }
 
 // The chip's own bf16 instructions, which share no code with the prelude's emulation.

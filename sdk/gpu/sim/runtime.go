@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"structs"
 	"sync"
 	"unsafe"
 
@@ -24,9 +25,16 @@ const MemoryBytes = 4 << 30
 type machine struct {
 	launching sync.Mutex
 
-	Alloc  func(bytes, alignment int) sdk.Ptr                                                     `c:"sim_alloc"`
-	Free   func(block sdk.Ptr, bytes int)                                                         `c:"sim_free"`
-	Launch func(module dl.Proc, argument []byte, size, x, y, z, threads, shared, warp int) string `c:"sim_launch"`
+	Alloc  func(bytes, alignment int) sdk.Ptr                                     `c:"sim_alloc"`
+	Free   func(block sdk.Ptr, bytes int)                                         `c:"sim_free"`
+	Launch func(module dl.Proc, argument []byte, size int, launch *launch) string `c:"sim_launch"`
+}
+
+// launch is machine.cc's Launch.
+type launch struct {
+	_                                           structs.HostLayout
+	grid                                        [3]uint32
+	threads, sharedBytes, warpWidth, processors int
 }
 
 var loadMachine = sync.OnceValues(func() (*machine, error) {
@@ -60,7 +68,7 @@ func bindObject(object []byte, api any) error {
 	if err != nil {
 		return err
 	}
-	return library.Bind(api)
+	return library.Bind(api, "c")
 }
 
 // chip is one simulated device. Its work is done when a call returns.
@@ -143,8 +151,10 @@ func (f *function) Launch(grid gpu.Grid, argument []byte) error {
 	}
 	m.launching.Lock()
 	defer m.launching.Unlock()
-	failure := m.Launch(f.Module, argument, len(argument),
-		grid.Blocks, max(grid.BlocksY, 1), max(grid.BlocksZ, 1), grid.Threads, grid.SharedBytes, limits.WarpWidth)
+	failure := m.Launch(f.Module, argument, len(argument), &launch{
+		grid:    [3]uint32{uint32(grid.Blocks), uint32(max(grid.BlocksY, 1)), uint32(max(grid.BlocksZ, 1))},
+		threads: grid.Threads, sharedBytes: grid.SharedBytes, warpWidth: limits.WarpWidth, processors: limits.Processors,
+	})
 	if failure != "" {
 		return fmt.Errorf("%s: %s", f.name, failure)
 	}

@@ -57,6 +57,7 @@ inline double rsqrt(double x) { return 1 / sqrt(x); }
 // The simulated chip's own instructions, for a dialect to use.
 
 #define __sim_exchange machine->exchange
+#define __sim_backoff machine->backoff
 #define __sim_ballot machine->ballot
 inline void __sim_check_alignment(const void* address, int alignment) {
   if ((unsigned long)address & (alignment - 1)) machine->fail("misaligned address", address);

@@ -10,6 +10,8 @@ struct Machine {
   // exchange waits for the warp, and returns the word that each lane gave.
   const unsigned* (*exchange)(unsigned word);
   unsigned __int128 (*ballot)(bool vote);
+  // backoff lets other threads and blocks run.
+  void (*backoff)();
   // fail ends the launch.
   void (*fail)(const char* what, const void* address);
 };

@@ -1,0 +1,109 @@
+package nvidia
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/tenon/tenon/backends/internal/driver"
+	"github.com/tenon/tenon/sdk/gpu/dl"
+)
+
+// An arch is an instruction set to compile for.
+type arch struct {
+	capability int
+	// portable is PTX, which the driver compiles again for a later chip.
+	portable bool
+}
+
+const hopper = 90
+
+func (a arch) String() string {
+	switch {
+	case a.portable:
+		return fmt.Sprintf("compute_%d", a.capability)
+	case a.capability == hopper:
+		return "sm_90a" // with the instructions that no other chip has
+	default:
+		return fmt.Sprintf("sm_%d", a.capability)
+	}
+}
+
+// overlapsKernels reports whether the dialect's await_inputs waits.
+func (a arch) overlapsKernels() bool { return a.capability >= hopper }
+
+// chooseArch returns the best that runs on a chip among what a compiler supports.
+// Machine code runs on the later chips of its major version, and PTX on all later chips.
+func chooseArch(capability int, supported []int32) (_ arch, ok bool) {
+	best := 0
+	for _, candidate := range supported {
+		if int(candidate) <= capability {
+			best = max(best, int(candidate))
+		}
+	}
+	return arch{capability: best, portable: best/10 != capability/10}, best != 0
+}
+
+type compiler struct {
+	driver.Compiler
+	arch arch
+}
+
+// nvrtcArchs is what NVRTC has beyond [driver.RTC].
+type nvrtcArchs struct {
+	Count func(count *int32) int32  `cuda:"nvrtcGetNumSupportedArchs"`
+	List  func(archs []int32) int32 `cuda:"nvrtcGetSupportedArchs"`
+}
+
+// findCompiler returns an NVRTC whose code runs on a chip under a driver.
+func findCompiler(capability, driverMajor int) (compiler, error) {
+	search := toolkitSearch("libnvrtc.so.%d", "nvrtc64_%d0_0.dll", driverMajor)
+	found, err := dl.Load(search, func(library *dl.Library) (compiler, error) { return newCompiler(library, capability) })
+	if err != nil {
+		// CUDA 13 starts at Turing.
+		install := "nvidia-cuda-nvrtc"
+		if driverMajor < 13 || capability < 75 {
+			install = "nvidia-cuda-nvrtc-cu12"
+		}
+		return compiler{}, fmt.Errorf("no NVRTC suits sm_%d under a CUDA %d driver (%w); run `pip install %s`, or set CUDA_HOME to a toolkit",
+			capability, driverMajor, err, install)
+	}
+	return found, nil
+}
+
+func newCompiler(library *dl.Library, capability int) (compiler, error) {
+	rtc, archs := new(driver.RTC), new(nvrtcArchs)
+	if err := errors.Join(library.Bind(rtc, "cuda"), library.Bind(archs, "cuda")); err != nil {
+		return compiler{}, err
+	}
+	// A failure here leaves the list empty.
+	var count, major, minor int32
+	archs.Count(&count)
+	supported := make([]int32, count)
+	archs.List(supported)
+	chosen, ok := chooseArch(capability, supported)
+	if !ok {
+		return compiler{}, fmt.Errorf("%s compiles only for %v", library.Path, supported)
+	}
+	if chosen.portable {
+		if err := library.Bind(rtc, "ptx"); err != nil {
+			return compiler{}, err
+		}
+	}
+
+	// NVRTC opens this library by name, so in a folder that the loader does not search it must be open already.
+	rtc.Version(&major, &minor)
+	builtins := []string{fmt.Sprintf("libnvrtc-builtins.so.%d.%d", major, minor), fmt.Sprintf("nvrtc-builtins64_%d%d.dll", major, minor)}
+	for _, path := range dl.Glob(filepath.Dir(library.Path), builtins...) {
+		if _, err := dl.Open(path); err != nil {
+			return compiler{}, err
+		}
+	}
+
+	options := []string{"--std=c++17", "--gpu-architecture=" + chosen.String()}
+	if slices.Compare([]int32{major, minor}, []int32{12, 9}) >= 0 {
+		options = append(options, "--no-cache") // its own cache would repeat ours
+	}
+	return compiler{driver.Compiler{RTC: rtc, Build: library.Path, Options: options}, chosen}, nil
+}

@@ -1,0 +1,71 @@
+// Package nvidia is the backend for NVIDIA GPUs. Importing it links the backend.
+//
+// It runs package gpu's kernels, and needs the driver and NVRTC, of CUDA 12 or
+// 13. With cuBLASLt it has faster matrix products. It looks for the libraries
+// under CUDA_HOME and CUDA_PATH, and in the usual system, conda and pip places.
+package nvidia
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/sdk"
+	"github.com/tenon/tenon/sdk/gpu"
+)
+
+// Backend implements [sdk.Backend].
+type Backend struct{}
+
+// Name returns "nvidia".
+func (Backend) Name() string { return "nvidia" }
+
+// Devices implements [sdk.Backend].
+func (Backend) Devices() ([]core.DeviceInfo, error) {
+	cuda, err := loadDriver()
+	if err != nil {
+		return nil, err
+	}
+	var devices []core.DeviceInfo
+	for _, chip := range cuda.chips {
+		devices = append(devices, chip.DeviceInfo)
+	}
+	return devices, nil
+}
+
+// Open implements [sdk.Backend].
+func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
+	cuda, err := loadDriver()
+	if err != nil {
+		return nil, err
+	}
+	if index < 0 || index >= len(cuda.chips) {
+		return nil, fmt.Errorf("there is no NVIDIA GPU %d among the %d present", index, len(cuda.chips))
+	}
+	chip := cuda.chips[index]
+	compiler, err := findCompiler(chip.capability, cuda.major)
+	if err != nil {
+		return nil, err
+	}
+	context, err := cuda.open(chip, compiler.arch.overlapsKernels())
+	if err != nil {
+		return nil, err
+	}
+	log.Debug("opened", "device", chip.Name, "compiler", compiler.ID())
+	return &device{
+		Device:   gpu.New(context, newTarget(compiler, chip.limits), log),
+		Recorder: context.Stream, Pinner: context.Stream,
+		context: context, arch: compiler.arch,
+	}, nil
+}
+
+// device adds to the shared kernels what only NVIDIA has.
+type device struct {
+	*gpu.Device
+	sdk.Recorder
+	sdk.Pinner
+
+	context *context
+	arch    arch
+}

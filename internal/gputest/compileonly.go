@@ -1,0 +1,52 @@
+package gputest
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tenon/tenon/backends/nvidia"
+	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/sdk"
+	"github.com/tenon/tenon/sdk/gpu"
+)
+
+// CompileOnly returns a device that compiles for a chip, such as "sm_90", with
+// its vendor's compiler, and runs nothing. TENON_GPU_DUMP shows the code.
+func CompileOnly(tb testing.TB, arch string) Device {
+	tb.Helper()
+	limits := core.BlockLimits{WarpWidth: 32, MaxThreads: 1024, MaxBlocks: math.MaxInt32, SharedBytes: 64 << 10, Processors: 132}
+	var capability int
+	_, err := fmt.Sscanf(arch, "sm_%d", &capability)
+	Check(tb, err)
+	if capability == 90 {
+		limits.SharedBytes = 227 << 10
+	}
+	target, err := nvidia.Target(capability, limits)
+	Need(tb, err)
+	device := gpu.New(&idle{}, target, hclog.NewNullLogger())
+	tb.Cleanup(func() { Check(tb, device.Close()) })
+	return device
+}
+
+// idle is a [gpu.Runtime] that has no memory and runs nothing.
+type idle struct{ allocated int }
+
+// Alloc returns an address that nothing else has.
+func (r *idle) Alloc(bytes int) (sdk.Ptr, error) {
+	block := sdk.Ptr(r.allocated + sdk.Alignment)
+	r.allocated += (bytes/sdk.Alignment + 1) * sdk.Alignment
+	return block, nil
+}
+
+// Load returns a function that does nothing.
+func (r *idle) Load([]byte, string) (gpu.Function, error) { return r, nil }
+
+func (*idle) Launch(gpu.Grid, []byte) error { return nil }
+func (*idle) Free(sdk.Ptr, int) error       { return nil }
+func (*idle) Write(sdk.Ptr, []byte) error   { return nil }
+func (*idle) Read([]byte, sdk.Ptr) error    { return nil }
+func (*idle) Sync() error                   { return nil }
+func (*idle) Close() error                  { return nil }
