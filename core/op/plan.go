@@ -47,3 +47,17 @@ func Views(step Step) []*View {
 	reads, writes := step.Operands()
 	return append(reads, writes...)
 }
+
+// Overwrites reports whether a step sets every element of its ith written operand, whatever that held.
+func Overwrites(step Step, i int) bool {
+	switch step := step.(type) {
+	case *Map:
+		return !step.Stores[i].Indexed
+	case *ScatterAdd:
+		return false
+	case *Call:
+		return i < len(step.Outputs)
+	default:
+		return true
+	}
+}

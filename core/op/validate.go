@@ -8,14 +8,11 @@ import (
 	"github.com/tenon/tenon/core/dtype"
 )
 
-// maxBytes bounds a buffer, and the reach of a view on either side of its origin.
-const maxBytes = MaxElements << 4
-
 // Validate reports a plan whose steps are malformed, or reach outside a buffer
 // of known size. A backend checks each plan before it trusts it.
 func (p *Plan) Validate() error {
 	for _, buffer := range p.Buffers {
-		if buffer.Role < Argument || buffer.Role > Fault || buffer.Bytes < 0 || buffer.Bytes > maxBytes ||
+		if buffer.Role < Argument || buffer.Role > Fault || buffer.Bytes < 0 || buffer.Bytes > MaxBytes ||
 			buffer.Role == Fault && buffer.Bytes != dtype.I32.Size() {
 			return fmt.Errorf("plan %s: bad buffer %+v", p.Name, buffer)
 		}
@@ -131,8 +128,7 @@ func (c *Call) validate() error {
 }
 
 func (m *Map) validate() error {
-	if len(m.Shape) == 0 || len(m.Shape) == 1 && m.Reduces() || len(m.Stores) == 0 || len(m.Stores) != len(m.Outputs) ||
-		len(m.Nodes) > MaxNodes || len(m.Params) > MaxParams || len(m.Inputs)+len(m.Outputs)+len(m.Counters) > MaxOperands {
+	if len(m.Shape) == 0 || len(m.Shape) == 1 && m.Reduces() || len(m.Stores) == 0 || len(m.Stores) != len(m.Outputs) || !m.WithinLimits() {
 		return require(false, "map")
 	}
 	for id, node := range m.Nodes {

@@ -12,6 +12,8 @@ const (
 	MaxRank = 16
 	// MaxElements bounds a tensor's elements, and each of its lengths, strides and offsets.
 	MaxElements = 1 << 48
+	// MaxBytes bounds a buffer.
+	MaxBytes = MaxElements << 4
 )
 
 // A BufferID is an index into a [Plan]'s buffers.
