@@ -30,6 +30,7 @@ const (
 	KernelTranspose   KernelKind = "transpose" // elementwise, over operands whose orders differ
 	KernelRows        KernelKind = "rows"      // reductions along the axis that is contiguous in memory
 	KernelColumns     KernelKind = "columns"   // reductions across it
+	KernelMatVec      KernelKind = "matvec"    // reductions of rows that share an operand
 	KernelScan        KernelKind = "scan"
 	KernelSort        KernelKind = "sort"
 	KernelScatter     KernelKind = "scatter"
@@ -43,6 +44,12 @@ type Problem struct {
 	DType  DType      `json:"dtype"`
 	Rows   int        `json:"rows"`
 	Length int        `json:"length"`
+	// Interleaved is how many rows lie side by side in memory, where a row's own elements do not.
+	Interleaved int `json:"interleaved,omitempty"`
+	// Vector is the elements that one access can take from these operands. Zero means one.
+	Vector int `json:"vector,omitempty"`
+	// Passes is how often each row is gone over, as three times for a softmax. Zero means once.
+	Passes int `json:"passes,omitempty"`
 }
 
 // A Launch is the shape in which a kernel runs.
@@ -53,6 +60,8 @@ type Launch struct {
 	RowThreads int `json:"row_threads"`
 	// Tile is the elements that a thread takes at a time.
 	Tile int `json:"tile"`
+	// RowTile is the rows from which it takes that many. Zero means one.
+	RowTile int `json:"row_tile,omitempty"`
 	// Splits is the blocks that share a row.
 	Splits int `json:"splits"`
 }

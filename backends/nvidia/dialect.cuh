@@ -34,6 +34,8 @@ DEVICE void await_inputs() { asm volatile("griddepcontrol.wait; griddepcontrol.l
 
 DEVICE float fast_exp2(float x) { return PTX(float, "f", "ex2.approx.ftz.f32 %0, %1;", "f"(x)); }
 DEVICE float fast_div(float x, float y) { return PTX(float, "f", "div.full.f32 %0, %1, %2;", "f"(x), "f"(y)); }
+DEVICE float rounded_product(float x, float y) { return __fmul_rn(x, y); }
+DEVICE double rounded_product(double x, double y) { return __dmul_rn(x, y); }
 
 #if __CUDA_ARCH__ >= 800
 DEVICE float max_nan(float x, float y) { return PTX(float, "f", "max.NaN.f32 %0, %1, %2;", "f"(x), "f"(y)); }

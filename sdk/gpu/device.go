@@ -73,6 +73,7 @@ type Device struct {
 	prelude   string
 	disk      *cache.Cache
 	functions map[Program]Function
+	arrivals  sdk.Ptr // see arrivalCounters
 }
 
 var _ sdk.Device = (*Device)(nil)

@@ -68,6 +68,14 @@ template <class = Default> DEVICE void backoff() {}
 template <class = Default> DEVICE float fast_exp2(float x) { return exp2f(x); }
 template <class = Default> DEVICE float fast_div(float x, float y) { return x / y; }
 
+// rounded_product multiplies, and is never fused with an addition that follows.
+template <class T> DEVICE T rounded_product(T x, T y) {
+#ifdef __clang__
+#pragma clang fp contract(off)
+#endif
+  return x * y;
+}
+
 // NaN propagates, and +0 ranks over -0.
 template <class T> DEVICE T max_nan(T x, T y) {
   return x == y ? bit_cast<T>(bit_cast<Word<sizeof(T)>>(x) & bit_cast<Word<sizeof(T)>>(y)) : x > y || x != x ? x : y;
