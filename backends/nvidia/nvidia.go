@@ -6,11 +6,14 @@
 package nvidia
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tenon/tenon/backends/internal/blaslt"
 	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/sdk"
 	"github.com/tenon/tenon/sdk/gpu"
 )
@@ -53,11 +56,14 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 		return nil, err
 	}
 	log.Debug("opened", "device", chip.Name, "compiler", compiler.ID())
-	return &device{
+	d := &device{
 		Device:   gpu.New(context, newTarget(compiler, chip.limits), log),
 		Recorder: context.Stream, Pinner: context.Stream,
 		context: context, arch: compiler.arch,
-	}, nil
+	}
+	cublas := blaslt.Loader(toolkitSearch("libcublasLt.so.%d", "cublasLt64_%d.dll", cuda.major), "cuda", log)
+	d.products = blaslt.New(d, d.Device, context.Handle, &cublasNumbers, cublas)
+	return d, nil
 }
 
 // device adds to the shared kernels what only NVIDIA has.
@@ -66,6 +72,11 @@ type device struct {
 	sdk.Recorder
 	sdk.Pinner
 
-	context *context
-	arch    arch
+	context  *context
+	arch     arch
+	products *blaslt.Products
 }
+
+func (d *device) MatMul(m *op.MatMul) (sdk.Kernel, error) { return d.products.MatMul(m) }
+
+func (d *device) Close() error { return errors.Join(d.products.Close(), d.Device.Close()) }

@@ -1,0 +1,28 @@
+package nvidia
+
+import (
+	"github.com/tenon/tenon/backends/internal/blaslt"
+	"github.com/tenon/tenon/core/dtype"
+)
+
+// From cublasLt.h.
+const (
+	preferenceReductions = 3
+	// Partial sums are added in their own dtype and in a fixed order, not in the output.
+	reduceInComputeType = 2
+)
+
+var cublasNumbers = blaslt.Numbers{
+	Elements: map[dtype.DType]int32{
+		dtype.F32: 0, dtype.F64: 1, dtype.F16: 2, dtype.I8: 3, dtype.I32: 10, dtype.BF16: 14, dtype.F8E4M3: 28,
+	},
+	Compute:     map[dtype.DType]int32{dtype.F32: 68, dtype.F64: 70, dtype.I32: 72},
+	ComputeTF32: 77,
+
+	Transposed:       1,
+	LayoutBatchCount: 5, LayoutBatchStride: 6,
+	TransposeA: 3, TransposeB: 4, Epilogue: 7, BiasPointer: 8,
+
+	Preferences:          map[int32]int32{preferenceReductions: reduceInComputeType},
+	AlignmentPreferences: []int32{5, 6, 7, 8},
+}
