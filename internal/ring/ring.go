@@ -1,7 +1,7 @@
 // Package ring carries byte streams between two processes through shared memory.
 //
 // A transfer costs no system call while the other side is awake. A side that has
-// to wait spins for a while, and then sleeps until the other wakes it.
+// to wait may poll for a while, and then sleeps until the other wakes it.
 package ring
 
 import (
@@ -53,9 +53,24 @@ func newConn(in, out *ring, spin time.Duration) *Conn {
 	return &Conn{in: in, out: out, spin: spin}
 }
 
+// Poll spins until Read would return at once, and reports false if that takes too long.
+func (c *Conn) Poll() bool {
+	idle := func() bool { return c.in.stuck(&c.in.writer, c.read) }
+	if !idle() {
+		return true
+	}
+	// Reading the clock also paces the loads, which would slow the other side's stores.
+	for start := time.Now(); time.Since(start) < c.spin; {
+		if !idle() {
+			return true
+		}
+	}
+	return false
+}
+
 // Read waits for at least one byte. Once either end is closed it returns [io.EOF], whatever is unread.
 func (c *Conn) Read(p []byte) (int, error) {
-	if !c.in.await(&c.in.reader, &c.in.writer, c.read, c.spin) {
+	if !c.in.await(&c.in.reader, &c.in.writer, c.read) {
 		return 0, io.EOF
 	}
 	ready := c.in.writer.position.Load() - c.read
@@ -88,8 +103,7 @@ func (c *Conn) TryWrite(p []byte) int {
 func (c *Conn) Write(p []byte) (int, error) {
 	n := c.TryWrite(p)
 	for n < len(p) {
-		// A full ring holds much work, so there is no haste and no spinning.
-		if !c.out.await(&c.out.writer, &c.out.reader, c.written-capacity, 0) {
+		if !c.out.await(&c.out.writer, &c.out.reader, c.written-capacity) {
 			return n, io.ErrClosedPipe
 		}
 		if c.written-c.out.reader.position.Load() > capacity {
@@ -110,19 +124,17 @@ func (c *Conn) Close() error {
 	return nil
 }
 
-// await waits until the other side's position is no longer stale, and reports false if the ring is closed.
-func (r *ring) await(self, other *side, stale uint64, spin time.Duration) bool {
-	stuck := func() bool { return other.position.Load() == stale && r.closed.Load() == 0 }
-	if stuck() {
-		// Reading the clock also paces the loads, which would slow the other side's stores.
-		for start := time.Now(); time.Since(start) < spin && stuck(); {
-			continue
-		}
-	}
-	for stuck() {
+// stuck reports whether the ring is open, and the other side still at a stale position.
+func (r *ring) stuck(other *side, stale uint64) bool {
+	return other.position.Load() == stale && r.closed.Load() == 0
+}
+
+// await sleeps while the ring is stuck, and reports false if it is closed.
+func (r *ring) await(self, other *side, stale uint64) bool {
+	for r.stuck(other, stale) {
 		// This side sets its flag and then looks; the other moves and then looks. So one sees the other.
 		self.asleep.Store(1)
-		if stuck() {
+		if r.stuck(other, stale) {
 			futexWait(&self.asleep, 1)
 		}
 		self.asleep.Store(0)

@@ -29,13 +29,20 @@ func pair(tb testing.TB, spin time.Duration) (parent, child *Conn) {
 	return segments[0].Parent(spin), segments[1].Child(spin)
 }
 
+type polled struct{ conn *Conn }
+
+func (p polled) Read(b []byte) (int, error) {
+	p.conn.Poll()
+	return p.conn.Read(b)
+}
+
 // echo returns what it reads, until the rings close.
 func echo(tb testing.TB, conn *Conn) {
 	tb.Helper()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_, _ = io.Copy(conn, conn)
+		_, _ = io.Copy(conn, polled{conn})
 	}()
 	tb.Cleanup(func() {
 		conn.Close()
@@ -84,7 +91,7 @@ func TestNoWakeIsLost(t *testing.T) {
 func roundTrip(tb testing.TB, conn *Conn, value byte) byte {
 	b := [1]byte{value}
 	conn.TryWrite(b[:])
-	if _, err := conn.Read(b[:]); err != nil {
+	if _, err := (polled{conn}).Read(b[:]); err != nil {
 		tb.Helper()
 		tb.Fatal(err)
 	}

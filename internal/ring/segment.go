@@ -37,7 +37,7 @@ func Map(file *os.File, bulkBytes int) (*Segment, error) {
 	return &Segment{memory: memory, rings: rings, Bulk: memory[:bulkBytes:bulkBytes]}, nil
 }
 
-// Parent returns the creator's end of the rings, which spins for so long before it sleeps.
+// Parent returns the creator's end of the rings, which polls for so long.
 func (s *Segment) Parent(spin time.Duration) *Conn { return newConn(&s.rings[0], &s.rings[1], spin) }
 
 // Child returns the other end.

@@ -23,6 +23,7 @@ type Link struct {
 // A Client is a [Queue] that encodes its calls for [Serve].
 type Client struct {
 	link Link
+	in   *inbox
 	out  *outbox
 	// free has the slots that no caller holds.
 	free    chan *slot
@@ -36,8 +37,9 @@ var _ Queue = (*Client)(nil)
 
 // NewClient returns a client that works until link.Alive ends.
 func NewClient(link Link) *Client {
-	c := &Client{link: link, out: newOutbox(link.Carrier), free: newSlots(link.Staging), plans: newPlanEncoder()}
-	for _, work := range []func() error{c.out.flush, c.receive} {
+	in := newInbox(link.Carrier, link.Alive.Done())
+	c := &Client{link: link, in: in, out: newOutbox(link.Carrier, in), free: newSlots(link.Staging), plans: newPlanEncoder()}
+	for _, work := range []func() error{c.out.flush, c.in.receive} {
 		c.workers.Go(func() {
 			if err := work(); err != nil {
 				link.Abort(err)

@@ -114,12 +114,31 @@ func (r *frameReader) next() (header, []byte, error) {
 	}
 	first := word(b, 0)
 	h := header{kind: kind(first), slot: uint16(first >> 16), id: word(b, 1), offset: int(word(b, 2)), bytes: int(word(b, 3))}
-	length := first >> 32
-	if length > uint64(r.maxBody) {
+	length := bodyBytes(b)
+	if length > r.maxBody {
 		return header{}, nil, fmt.Errorf("a message of %d bytes is over the limit of %d", length, r.maxBody)
 	}
-	body, err := r.take(int(length))
+	body, err := r.take(length)
 	return h, body, err
+}
+
+func bodyBytes(header []byte) int { return int(word(header, 0) >> 32) }
+
+// ready polls the carrier until a whole frame has come, and reports false if next might have to sleep.
+func (r *frameReader) ready(carrier poller) bool {
+	for {
+		have, _ := r.in.Peek(r.in.Buffered())
+		if len(have) >= headerBytes && len(have)-headerBytes >= bodyBytes(have) {
+			return true
+		}
+		if !carrier.Poll() {
+			return false
+		}
+		// Asking for one byte more costs one read. An error comes again to next.
+		if _, err := r.in.Peek(len(have) + 1); err != nil {
+			return false
+		}
+	}
 }
 
 func (r *frameReader) take(n int) ([]byte, error) {

@@ -3,13 +3,14 @@ package wire
 import (
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 const (
 	// backlogLimit is how far senders may run ahead of the carrier before they wait.
 	backlogLimit = 1 << 20
+	// heldBytes bounds the frees that wait for another command to carry them.
+	heldBytes = 4 << 10
 	// idlePeriod is how long a device is left alone before it is told so.
 	idlePeriod = 2 * time.Second
 )
@@ -25,10 +26,7 @@ type tryWriter interface {
 type outbox struct {
 	carrier io.Writer
 	direct  tryWriter // nil if every write may wait
-	// awaited has the slots whose replies are due, in order.
-	awaited chan *slot
-	// due counts them, and the one that the receiver has taken.
-	due atomic.Int32
+	in      *inbox
 
 	mu              sync.Mutex
 	filled, drained sync.Cond
@@ -41,8 +39,8 @@ type outbox struct {
 	timing, stirred bool
 }
 
-func newOutbox(carrier io.Writer) *outbox {
-	o := &outbox{carrier: carrier, awaited: make(chan *slot, slotCount)}
+func newOutbox(carrier io.Writer, in *inbox) *outbox {
+	o := &outbox{carrier: carrier, in: in}
 	o.direct, _ = carrier.(tryWriter)
 	o.filled.L, o.drained.L = &o.mu, &o.mu
 	return o
@@ -65,8 +63,7 @@ func (o *outbox) request(f *frame, s *slot) error {
 	if err := o.put(f); err != nil {
 		return err
 	}
-	o.due.Add(1)
-	o.awaited <- s
+	o.in.expect(s)
 	return nil
 }
 
@@ -84,7 +81,8 @@ func (o *outbox) put(f *frame) error {
 
 func (o *outbox) write(f *frame) {
 	o.backlog = f.appendTo(o.backlog)
-	if o.flushing {
+	// A free has no effect that shows before the next command, and each write costs both sides a cache miss.
+	if o.flushing || f.kind == kindFree && len(o.backlog) < heldBytes {
 		return
 	}
 	if o.direct != nil {
@@ -103,7 +101,8 @@ func (o *outbox) checkIdle() {
 	defer o.mu.Unlock()
 	switch {
 	case o.err != nil:
-	case o.stirred || o.flushing || o.due.Load() > 0:
+	case o.stirred || o.flushing || o.in.due.Load() > 0:
+		o.in.summon() // no caller waits for the reply to a write
 		o.stirred = false
 		o.idleTimer.Reset(idlePeriod)
 	default:
@@ -129,8 +128,8 @@ func (o *outbox) flush() error {
 func (o *outbox) nextBatch(spare []byte) []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.backlog) == 0 && o.err == nil {
-		o.flushing = false
+	o.flushing = o.flushing && len(o.backlog) > 0
+	for !o.flushing && o.err == nil {
 		o.filled.Wait()
 	}
 	if o.err != nil {

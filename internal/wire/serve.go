@@ -18,7 +18,11 @@ const maxTextBytes = 16 << 10
 func Serve(carrier io.ReadWriter, staging []byte, handler Handler) error {
 	s := &server{handler: handler, carrier: carrier, staging: staging, plans: newPlanDecoder()}
 	commands := newFrameReader(carrier, MaxBodyBytes)
+	poller, _ := carrier.(poller)
 	for !s.hungUp {
+		if poller != nil {
+			commands.ready(poller) // to spare the next read its sleep
+		}
 		h, body, err := commands.next()
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			break

@@ -1,11 +1,6 @@
 package wire
 
-import (
-	"context"
-	"fmt"
-
-	"github.com/tenon/tenon/core/op"
-)
+import "context"
 
 // A slot is the right to one request and its reply, and has room for their data.
 //
@@ -19,7 +14,7 @@ type slot struct {
 	pending bool
 	done    chan struct{}
 
-	// While a reply is due, these are the receiver's.
+	// While a reply is due, these are the inbox's.
 	wantBytes int
 	body      []byte
 	failure   error
@@ -98,6 +93,12 @@ func (c *Client) await(ctx context.Context, s *slot) error {
 	if !s.pending {
 		return nil
 	}
+	if c.in.poll(s) {
+		<-s.done
+		s.pending = false
+		return nil
+	}
+	c.in.summon()
 	select {
 	case <-s.done:
 		s.pending = false
@@ -107,47 +108,4 @@ func (c *Client) await(ctx context.Context, s *slot) error {
 	case <-c.link.Alive.Done():
 		return c.lost()
 	}
-}
-
-// receive hands each reply to its slot. It reads, and so spins, only while one is due.
-func (c *Client) receive() error {
-	replies := newFrameReader(c.link.Carrier, slotBytes)
-	for {
-		select {
-		case s := <-c.out.awaited:
-			h, body, err := replies.next()
-			if err != nil {
-				return err
-			}
-			if err := s.accept(h, body); err != nil {
-				return err
-			}
-			c.out.due.Add(-1)
-			s.done <- struct{}{}
-		case <-c.link.Alive.Done():
-			return nil
-		}
-	}
-}
-
-func (s *slot) accept(h header, body []byte) error {
-	switch {
-	case h.slot != s.index:
-		return fmt.Errorf("a reply for slot %d came in place of one for %d", h.slot, s.index)
-	case h.kind == kindDone && len(body) == s.wantBytes:
-		s.body, s.failure = append(s.body[:0], body...), nil
-	case h.kind == kindFailed && h.offset >= 0 && h.offset <= len(body):
-		s.failure = &op.Error{Kind: ErrorKind(h.id), Op: string(body[:h.offset]), Cause: string(body[h.offset:])}
-	default:
-		return fmt.Errorf("malformed reply %+v with %d bytes", h, len(body))
-	}
-	return nil
-}
-
-// ErrorKind returns the kind that a backend sent as a number. One that the host does not know is [op.ErrUnsupported].
-func ErrorKind(number uint64) op.ErrorKind {
-	if number < uint64(op.ErrShape) || number > uint64(op.ErrBackendLost) {
-		return op.ErrUnsupported
-	}
-	return op.ErrorKind(number)
 }
