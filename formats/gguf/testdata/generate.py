@@ -6,12 +6,13 @@ Each quantized tensor is arbitrary blocks, beside the values that the package de
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
+from numpy.typing import NDArray
 
 READ = [Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0, Type.Q4_K, Type.Q5_K, Type.Q6_K, Type.MXFP4]
 WRITTEN = READ[:5]
 
 
-def arbitrary_rows(rng, kind):
+def arbitrary_rows(rng: np.random.Generator, kind: Type) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     """Returns two rows of two blocks, of any bits that decode to moderate numbers."""
     size = gguf.GGML_QUANT_SIZES[kind][1]
     while True:
@@ -22,7 +23,7 @@ def arbitrary_rows(rng, kind):
             return blocks, values
 
 
-def main():
+def main() -> None:
     rng = np.random.default_rng(0)
     writer = gguf.GGUFWriter("sample.gguf", "sample")
     writer.add_custom_alignment(64)

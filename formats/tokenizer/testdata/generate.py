@@ -18,7 +18,7 @@ TEXTS = [
     "no-break\u00a0space, thin\u2009space, ideographic\u3000space, next\u0085line, zero\u200bwidth",
     "Café déjà vu, cafe\u0301, Ångström, İstanbul, ΟΔΥΣΣΕΥΣ, Straße, ﬁn",
     "1 22 333 4444 3.14159 1,000,000 ٣٤٥ ½ Ⅷ x²",
-    "你好，世界！日本語のテキスト 한국어 𠀀",
+    "你好\uff0c世界\uff01日本語のテキスト 한국어 𠀀",
     "🙂 👩‍👩‍👧‍👦 🇳🇴 ❤️ 👍🏽",
     "a<s>b </s> c<s><s> [pad] x  <mask>  y Extra",
     "$5+<=>^`|~ «quoted» — dash… \x00\x07\ufffd\ue000",
@@ -33,22 +33,30 @@ SPECIAL = ["<unk>", "<s>", "</s>"]
 PUBLISHED = ["HuggingFaceTB/SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"]
 
 
-def byte_level(splitter, normalizer=None, **options):
-    t = Tokenizer(models.BPE(**options))
+def byte_level(
+    splitter: pre.PreTokenizer, normalizer: normalizers.Normalizer | None = None, ignore_merges: bool = False
+) -> Tokenizer:
+    t = Tokenizer(models.BPE(ignore_merges=ignore_merges))
     t.normalizer, t.pre_tokenizer, t.decoder = normalizer, splitter, decoders.ByteLevel()
     alphabet = pre.ByteLevel.alphabet()
-    t.train_from_iterator(TRAINING, trainers.BpeTrainer(vocab_size=400, special_tokens=SPECIAL, initial_alphabet=alphabet))
+    t.train_from_iterator(
+        TRAINING, trainers.BpeTrainer(vocab_size=400, special_tokens=SPECIAL, initial_alphabet=alphabet)
+    )
     return t
 
 
-def sentence_piece(normalizer, splitter, byte_fallback):
+def sentence_piece(
+    normalizer: normalizers.Normalizer | None, splitter: pre.PreTokenizer | None, byte_fallback: bool
+) -> Tokenizer:
     t = Tokenizer(models.BPE(unk_token="<unk>", fuse_unk=True, byte_fallback=byte_fallback))
     t.normalizer, t.pre_tokenizer = normalizer, splitter
     t.train_from_iterator(TRAINING, trainers.BpeTrainer(vocab_size=200, special_tokens=SPECIAL))
     t.decoder = decoders.Metaspace()
     if not byte_fallback:
         return t
-    t.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1)])
+    t.decoder = decoders.Sequence(
+        [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1)]
+    )
     spec = json.loads(t.to_str())
     vocabulary = spec["model"]["vocab"]
     for byte in range(256):
@@ -56,7 +64,7 @@ def sentence_piece(normalizer, splitter, byte_fallback):
     return Tokenizer.from_str(json.dumps(spec))
 
 
-def word_piece(lowercase):
+def word_piece(lowercase: bool) -> Tokenizer:
     t = Tokenizer(models.WordPiece(unk_token="<unk>"))
     t.normalizer, t.pre_tokenizer = normalizers.BertNormalizer(lowercase=lowercase), pre.BertPreTokenizer()
     t.decoder = decoders.WordPiece()
@@ -64,12 +72,12 @@ def word_piece(lowercase):
     return t
 
 
-def answers(t):
+def answers(t: Tokenizer) -> list[dict[str, object]]:
     ids = [t.encode(text).ids for text in TEXTS]
-    return [{"text": text, "ids": i, "decoded": t.decode(i)} for text, i in zip(TEXTS, ids)]
+    return [{"text": text, "ids": i, "decoded": t.decode(i)} for text, i in zip(TEXTS, ids, strict=True)]
 
 
-def main():
+def main() -> None:
     legacy = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     llama3 = pre.Sequence([pre.Split(Regex(LLAMA3), "isolated"), pre.ByteLevel(False, use_regex=False)])
     trained = {
