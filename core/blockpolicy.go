@@ -33,6 +33,7 @@ const (
 	KernelMatVec      KernelKind = "matvec"    // reductions of rows that share an operand
 	KernelScan        KernelKind = "scan"
 	KernelSort        KernelKind = "sort"
+	KernelSelect      KernelKind = "select" // the first few of a sort
 	KernelScatter     KernelKind = "scatter"
 	KernelMatMul      KernelKind = "matmul"
 	KernelAttention   KernelKind = "attention"

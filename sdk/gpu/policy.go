@@ -39,6 +39,14 @@ func (p policy) Launch(problem core.Problem) core.Launch {
 		return p.transposeLaunch(problem)
 	case core.KernelRows, core.KernelColumns, core.KernelMatVec, core.KernelScan:
 		return p.teamLaunch(problem)
+	case core.KernelMatMul:
+		return p.productLaunch(problem)
+	case core.KernelSort:
+		return p.sortLaunch(problem)
+	case core.KernelSelect:
+		return p.selectLaunch(problem)
+	case core.KernelScatter:
+		return p.scatterLaunch(problem)
 	default:
 		return p.elementwiseLaunch(problem)
 	}

@@ -1,7 +1,5 @@
 // The scalar operations of a Map: op_NAME computes the op.Code of that name.
 
-#define UNROLL _Pragma("unroll")
-#define ROLLED _Pragma("unroll 1")
 
 template <class T> constexpr bool IS_FLOAT = T(0.5f) != T(0);
 template <class T> constexpr bool IS_SIGNED = T(-1) < T(0);

@@ -18,6 +18,8 @@
 #define DEVICE __device__ __forceinline__
 #define KERNEL_BOUNDS(max_threads, min_blocks) __launch_bounds__(max_threads)
 #define KERNEL_ARGUMENT const
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 struct Default;
 
