@@ -5,12 +5,13 @@
 // The SDK pools memory, orders work and carries failures to the tensors that
 // depend on them. What remains for a backend is memory and the primitives.
 // Anything faster is optional, and found by type assertion: see [Specializer],
-// [Recorder] and [Pinner].
+// [Recorder], [Pinner] and [Timer].
 //
 // A backend on a CUDA-like device gets its primitives from package gpu.
 package sdk
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/hashicorp/go-hclog"
@@ -129,4 +130,12 @@ type Recording interface {
 type Pinner interface {
 	// Pin registers memory that stays mapped until the device is closed.
 	Pin(memory []byte) error
+}
+
+// A Timer is a [Device] that has a clock of its own, for traces. Without one, a trace waits for each kernel.
+type Timer interface {
+	// Mark queues a reading of the clock.
+	Mark() error
+	// Marks waits for all work, and returns the readings since it last did, each counted from the first of them.
+	Marks() ([]time.Duration, error)
 }

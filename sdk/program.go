@@ -162,6 +162,7 @@ func (s *session) execute(p *program, places []wire.Place, slots *slotSet) (err 
 		if p.routine, err = newRoutine(s.device, p.plan); err != nil {
 			return err
 		}
+		s.tracer.instrument(p.routine, p.plan)
 	}
 	if p.faultWord != absent {
 		var slot int

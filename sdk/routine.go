@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
@@ -19,6 +20,7 @@ type routine struct {
 
 type preparedStep struct {
 	Kernel
+	source   op.Step
 	operands []operand
 	scratch  int // offset in the arena
 }
@@ -50,7 +52,7 @@ func (r *routine) prepare(device Device, steps []op.Step) error {
 		if call, ok := step.(*op.Call); ok && errors.Is(err, core.ErrUnsupported) {
 			err = r.prepare(device, call.Body)
 		} else if err == nil {
-			r.add(kernel, op.Views(step))
+			r.add(kernel, step)
 		}
 		if err != nil {
 			return err
@@ -93,7 +95,8 @@ func specialize(device Device, call *op.Call) (Kernel, error) {
 	return Kernel{}, core.ErrUnsupported
 }
 
-func (r *routine) add(kernel Kernel, views []*op.View) {
+func (r *routine) add(kernel Kernel, step op.Step) {
+	views := op.Views(step)
 	operands := make([]operand, len(views))
 	for i, v := range views {
 		operands[i] = operand{v.Buffer, v.Offset * v.DType.Size()}
@@ -101,7 +104,7 @@ func (r *routine) add(kernel Kernel, views []*op.View) {
 			operands[i].buffer = absent
 		}
 	}
-	r.steps = append(r.steps, preparedStep{Kernel: kernel, operands: operands})
+	r.steps = append(r.steps, preparedStep{Kernel: kernel, source: step, operands: operands})
 	r.addresses = slices.Grow(r.addresses, len(views))
 }
 
@@ -154,10 +157,12 @@ func Compose(device Device, step op.Step, build func(b *op.Builder, operands []o
 		return Kernel{}, err
 	}
 	origins := make([]Ptr, len(present))
-	kernel := Kernel{Name: "composed", Scratch: r.arenaBytes, Release: r.release}
-	if len(r.steps) == 1 {
-		kernel.Name, kernel.Launch = r.steps[0].Name, r.steps[0].Launch
+	kernel := Kernel{Scratch: r.arenaBytes, Release: r.release}
+	var names []string
+	for _, step := range r.steps {
+		names, kernel.Launch = append(names, step.Name), step.Launch
 	}
+	kernel.Name = strings.Join(names, " + ")
 	kernel.Run = func(addresses []Ptr, scratch Ptr) error {
 		for buffer, i := range present {
 			origins[buffer] = addresses[i]

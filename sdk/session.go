@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -20,6 +21,7 @@ type session struct {
 	faults      faultTable
 	allocations map[wire.Handle]*allocation
 	programs    map[wire.PlanID]*program
+	tracer      *tracer
 }
 
 var _ wire.Handler = (*session)(nil)
@@ -125,7 +127,7 @@ func (s *session) Write(dst wire.Place, src []byte) error {
 	if err != nil || a.failure != nil || len(src) == 0 {
 		return err
 	}
-	return s.device.Write(a.start.Add(dst.Offset), src)
+	return s.tracer.transfer("write", len(src), func() error { return s.device.Write(a.start.Add(dst.Offset), src) })
 }
 
 func (s *session) Read(dst []byte, src wire.Place) (*op.Error, error) {
@@ -137,19 +139,20 @@ func (s *session) Read(dst []byte, src wire.Place) (*op.Error, error) {
 		return a.failure, err
 	}
 	if len(dst) == 0 {
-		return nil, s.device.Sync()
+		return nil, s.Sync()
 	}
-	return nil, s.device.Read(dst, a.start.Add(src.Offset))
+	err = s.tracer.transfer("read", len(dst), func() error { return s.device.Read(dst, a.start.Add(src.Offset)) })
+	return nil, cmp.Or(err, s.tracer.flush())
 }
 
-func (s *session) Sync() error { return s.device.Sync() }
+func (s *session) Sync() error { return cmp.Or(s.device.Sync(), s.tracer.flush()) }
 
 func (s *session) Stats() wire.MemoryStats { return s.pool.stats() }
 
 func (s *session) Idle() error {
 	s.log.Debug("idle, so returning pooled memory", "bytes", s.pool.stats().Pooled)
-	return s.pool.trim()
+	return cmp.Or(s.tracer.flush(), s.pool.trim())
 }
 
 // Close closes the device, which takes its memory with it.
-func (s *session) Close() error { return s.device.Close() }
+func (s *session) Close() error { return errors.Join(s.tracer.flush(), s.device.Close()) }

@@ -85,7 +85,7 @@ func (p *Process) Open(ctx context.Context, index, memoryLimit int) (wire.Queue,
 		link.Carrier = &streamCarrier{stream: stream}
 	}
 	p.queue = wire.NewClient(link)
-	return p.queue, opened, nil
+	return p.queue, opened, p.startTrace()
 }
 
 // Launch queries the open device's block policy. It returns nil if there is no answer.

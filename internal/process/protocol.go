@@ -20,6 +20,7 @@ const (
 	envPath    = "TENON_BACKEND_PATH"
 	envCarrier = "TENON_CARRIER"
 	envLog     = "TENON_LOG"
+	EnvTrace   = "TENON_TRACE"
 )
 
 // Variables that the host sets for a child.

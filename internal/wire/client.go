@@ -97,6 +97,11 @@ func (c *Client) Free(handle Handle) error {
 	return c.out.send(&frame{header: header{kind: kindFree, id: uint64(handle)}})
 }
 
+// Trace calls [Handler.Trace].
+func (c *Client) Trace(path string) error {
+	return c.out.send(&frame{header: header{kind: kindTrace}, data: []byte(path)})
+}
+
 // Sync implements [Queue].
 func (c *Client) Sync(ctx context.Context) error { return c.call(ctx, header{kind: kindSync}, nil) }
 

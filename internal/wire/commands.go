@@ -62,4 +62,6 @@ type Handler interface {
 	Stats() MemoryStats
 	// Idle is called once when no command has come for a few seconds.
 	Idle() error
+	// Trace starts a record of the device's work, in a file. It comes before any other call, or never.
+	Trace(path string) error
 }

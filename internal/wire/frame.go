@@ -37,6 +37,7 @@ const (
 	kindFree                         // id
 	kindWrite                        // id, offset; the body is the data
 	kindIdle
+	kindTrace // the body is a path
 )
 
 // Commands that have one reply each, in order.

@@ -52,7 +52,7 @@ func FuzzCommands(f *testing.F) {
 	must(f, err)
 	addSeeds(f, encode(frame{header: header{kind: kindDefine, id: 1}, data: plan}))
 	frames := []frame{{header: header{kind: kindRun}, places: []Place{{1, 2}}}, {header: header{kind: kindWrite}, data: []byte("data")}}
-	for _, k := range []kind{kindRestartPlans, kindForget, kindAlloc, kindFree, kindIdle, kindWriteStaged, kindReadStaged, kindRead, kindSync, kindStats} {
+	for _, k := range []kind{kindRestartPlans, kindForget, kindAlloc, kindFree, kindIdle, kindTrace, kindWriteStaged, kindReadStaged, kindRead, kindSync, kindStats} {
 		frames = append(frames, frame{header: header{kind: k, slot: slotCount - 1, bytes: 8}})
 	}
 	addSeeds(f, encode(frames...))

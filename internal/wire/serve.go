@@ -75,6 +75,8 @@ func (s *server) obey(h header, body []byte) error {
 		return s.handler.Write(h.place(), body)
 	case kindIdle:
 		return s.handler.Idle()
+	case kindTrace:
+		return s.handler.Trace(string(body))
 	default:
 		return s.answer(h)
 	}

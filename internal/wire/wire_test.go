@@ -50,6 +50,7 @@ func (m *model) Forget(id PlanID) error              { return m.note("forget", u
 func (m *model) Run(id PlanID, places []Place) error { return m.note("run", uint64(id), places) }
 func (m *model) Free(handle Handle) error            { return m.note("free", uint64(handle), nil) }
 func (m *model) Idle() error                         { return m.note("idle", 0, nil) }
+func (m *model) Trace(path string) error             { return m.note(path, 0, nil) }
 func (*model) Sync() error                           { return nil }
 func (*model) Stats() MemoryStats                    { return MemoryStats{InUse: 1, Pooled: 2, Peak: 1 << 40} }
 
