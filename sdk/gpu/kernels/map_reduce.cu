@@ -29,8 +29,8 @@ struct Sweep {
   }
 
   template <int PASS> DEVICE void run_batch(index_t first, Totals<PASS>* totals) {
-    if (PASS == 0 || !HELD) each_chunk(first, [&](auto& chunk, Place at) { chunk.fetch(args, at, rows); });
-    each_chunk(first, [&](auto& chunk, Place at) { chunk.compute(Pass<PASS>(), args, at, rows, totals); });
+    if (PASS == 0 || !HELD) each_chunk(first, [&](Chunk<WIDTH>& chunk, Place at) { chunk.fetch(args, at, rows); });
+    each_chunk(first, [&](Chunk<WIDTH>& chunk, Place at) { chunk.compute(Pass<PASS>(), args, at, rows, totals); });
   }
 
   template <int PASS> DEVICE void run_batches(Totals<PASS>* totals) {
@@ -73,7 +73,7 @@ struct Sweep {
 DEVICE void map_reduce(const Arguments& args) {
   Sweep sweep(args);
   // A matrix starts on its way to the cache while the kernel that makes its vector ends.
-  sweep.each_chunk(sweep.start(), [&](auto& chunk, Place at) { chunk.warm(args, at); });
+  sweep.each_chunk(sweep.start(), [&](Chunk<WIDTH>& chunk, Place at) { chunk.warm(args, at); });
   await_inputs();
   sweep.rows.fetch(args, sweep.at);
   sweep.rows.compute(Pass<0>(), args, sweep.at);
