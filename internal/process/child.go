@@ -32,13 +32,14 @@ type child struct {
 	// go-plugin takes the first line of stdout for the handshake, so it is shown no other.
 	handshakeOut *io.PipeReader
 	handshakeIn  *io.PipeWriter
-	greeted      atomic.Bool
+	// version is the protocol that the handshake named, or nil before it.
+	version atomic.Pointer[string]
 }
 
 var _ runner.Runner = (*child)(nil)
 
 // handshakeLine may follow text that a package's init printed without a newline.
-var handshakeLine = regexp.MustCompile(`1\|\d+\|(unix|tcp)\|.*`)
+var handshakeLine = regexp.MustCompile(`1\|(\d+)\|(?:unix|tcp)\|.*`)
 
 func newChild(path, name string, output *transcript, onExit func(string)) *child {
 	ctx, kill := context.WithCancel(context.Background())
@@ -78,8 +79,8 @@ func (c *child) Start(context.Context) error {
 }
 
 func (c *child) sift(line string) {
-	if greeting := handshakeLine.FindString(line); greeting != "" && !c.greeted.Swap(true) {
-		fmt.Fprintln(c.handshakeIn, greeting)
+	if greeting := handshakeLine.FindStringSubmatch(line); greeting != nil && c.version.CompareAndSwap(nil, &greeting[1]) {
+		fmt.Fprintln(c.handshakeIn, greeting[0])
 		return
 	}
 	c.output.add(line)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -137,10 +138,7 @@ func (p *Process) connect(ctx context.Context) error {
 		},
 	})
 	if _, err := p.client.Start(); err != nil {
-		if ctx.Err() != nil || p.alive.Err() != nil && !p.child.greeted.Load() {
-			return p.explain(ctx, err)
-		}
-		return op.Errorf(op.ErrUnsupported, "backend %s did not start: %v%s", p.name, err, p.child.output.lastWords())
+		return p.explainStart(ctx, err)
 	}
 	protocol, err := p.client.Client()
 	if err != nil {
@@ -155,4 +153,18 @@ func (p *Process) connect(ctx context.Context) error {
 		return p.explain(ctx, err)
 	}
 	return ctx.Err()
+}
+
+// explainStart returns the reason for a failed handshake. The host offers the
+// protocol versions that it speaks, and the backend names one of them or else its own.
+func (p *Process) explainStart(ctx context.Context, err error) error {
+	switch version := p.child.version.Load(); {
+	case ctx.Err() != nil || version == nil && p.alive.Err() != nil:
+		return p.explain(ctx, err)
+	case version != nil && *version != strconv.Itoa(wire.Version):
+		return op.Errorf(op.ErrUnsupported, "backend %s speaks protocol version %s, and this program version %d: rebuild the older with a newer tenon",
+			p.name, *version, wire.Version)
+	default:
+		return op.Errorf(op.ErrUnsupported, "backend %s did not start: %v%s", p.name, err, p.child.output.lastWords())
+	}
 }
