@@ -3,6 +3,7 @@
 package gputest
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"testing"
@@ -40,6 +41,15 @@ func Check(tb testing.TB, err error) {
 	if err != nil {
 		tb.Fatal(err)
 	}
+}
+
+// Real opens the real GPU, and skips the test unless one is asked for.
+func Real(tb testing.TB) Device {
+	tb.Helper()
+	if os.Getenv("TENON_TEST_GPU") == "" {
+		tb.Skip("this needs a GPU; set TENON_TEST_GPU to nvidia or rocm")
+	}
+	return Default(tb)
 }
 
 // Backends returns the real GPU if one is asked for, and else the simulator's profiles.
@@ -121,4 +131,18 @@ func Run(tb testing.TB, d sdk.Device, kernel sdk.Kernel, operands ...sdk.Ptr) {
 func bytesOf[T any](values []T) []byte {
 	var element T
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(element)))
+}
+
+// Time runs a benchmark of work that is queued, after one run to warm up. The time includes one wait at the end.
+func Time(b *testing.B, d sdk.Device, queue func() error) {
+	b.Helper()
+	Check(b, errors.Join(queue(), d.Sync()))
+	b.ResetTimer()
+	for range b.N {
+		if err := queue(); err != nil {
+			b.Fatal(err)
+		}
+	}
+	Check(b, d.Sync())
+	b.StopTimer()
 }

@@ -108,9 +108,9 @@ func batchStride(v op.View) int {
 	return v.Stride(-3)
 }
 
-// isBias reports whether C is one row that is added to all.
+// isBias reports whether C is one row that is added to all. The library has no f32 bias for fp8.
 func isBias(m *op.MatMul) bool {
-	return m.C.Present() && m.Beta == 1 && m.C.Stride(-1) == 1 && m.C.Stride(-2) == 0 && batchStride(m.C) == 0
+	return m.C.Present() && !isFP8(m.A) && m.Beta == 1 && m.C.Stride(-1) == 1 && m.C.Stride(-2) == 0 && batchStride(m.C) == 0
 }
 
 // padded returns a temporary with aligned rows.
