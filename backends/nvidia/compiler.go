@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/tenon/tenon/backends/internal/driver"
 	"github.com/tenon/tenon/sdk/gpu/dl"
@@ -17,7 +16,10 @@ type arch struct {
 	portable bool
 }
 
-const hopper = 90
+const (
+	turing = 75
+	hopper = 90
+)
 
 func (a arch) String() string {
 	switch {
@@ -47,7 +49,8 @@ func chooseArch(capability int, supported []int32) (_ arch, ok bool) {
 
 type compiler struct {
 	driver.Compiler
-	arch arch
+	arch    arch
+	version version
 }
 
 // nvrtcArchs is what NVRTC has beyond [driver.RTC].
@@ -57,22 +60,19 @@ type nvrtcArchs struct {
 }
 
 // findCompiler returns an NVRTC whose code runs on a chip under a driver.
-func findCompiler(capability, driverMajor int) (compiler, error) {
-	search := toolkitSearch("libnvrtc.so.%d", "nvrtc64_%d0_0.dll", driverMajor)
-	found, err := dl.Load(search, func(library *dl.Library) (compiler, error) { return newCompiler(library, capability) })
+func findCompiler(capability int, driver version) (compiler, error) {
+	toolkit := toolkitFor(capability, driver)
+	found, err := dl.Load(toolkit.search("libnvrtc.so.%d", "nvrtc64_%d0_0.dll"), func(library *dl.Library) (compiler, error) {
+		return newCompiler(library, capability, driver)
+	})
 	if err != nil {
-		// CUDA 13 starts at Turing.
-		install := "nvidia-cuda-nvrtc"
-		if driverMajor < 13 || capability < 75 {
-			install = "nvidia-cuda-nvrtc-cu12"
-		}
-		return compiler{}, fmt.Errorf("no NVRTC suits sm_%d under a CUDA %d driver (%w); run `pip install %s`, or set CUDA_HOME to a toolkit",
-			capability, driverMajor, err, install)
+		return compiler{}, fmt.Errorf("no NVRTC suits sm_%d under a CUDA %v driver (%w); %s",
+			capability, driver, err, toolkit.howToInstall("nvidia-cuda-nvrtc"))
 	}
 	return found, nil
 }
 
-func newCompiler(library *dl.Library, capability int) (compiler, error) {
+func newCompiler(library *dl.Library, capability int, driverVersion version) (compiler, error) {
 	rtc, archs := new(driver.RTC), new(nvrtcArchs)
 	if err := errors.Join(library.Bind(rtc, "cuda"), library.Bind(archs, "cuda")); err != nil {
 		return compiler{}, err
@@ -86,14 +86,19 @@ func newCompiler(library *dl.Library, capability int) (compiler, error) {
 	if !ok {
 		return compiler{}, fmt.Errorf("%s compiles only for %v", library.Path, supported)
 	}
+	rtc.Version(&major, &minor)
+	own := version(1000*major + 10*minor)
 	if chosen.portable {
+		// Within a major version a driver takes a later compiler's machine code, but not its PTX.
+		if own > driverVersion {
+			return compiler{}, fmt.Errorf("%s has no machine code for the chip, and its PTX needs a CUDA %v driver", library.Path, own)
+		}
 		if err := library.Bind(rtc, "ptx"); err != nil {
 			return compiler{}, err
 		}
 	}
 
 	// NVRTC opens this library by name, so in a folder that the loader does not search it must be open already.
-	rtc.Version(&major, &minor)
 	builtins := []string{fmt.Sprintf("libnvrtc-builtins.so.%d.%d", major, minor), fmt.Sprintf("nvrtc-builtins64_%d%d.dll", major, minor)}
 	for _, path := range dl.Glob(filepath.Dir(library.Path), builtins...) {
 		if _, err := dl.Open(path); err != nil {
@@ -102,8 +107,8 @@ func newCompiler(library *dl.Library, capability int) (compiler, error) {
 	}
 
 	options := []string{"--std=c++17", "--gpu-architecture=" + chosen.String()}
-	if slices.Compare([]int32{major, minor}, []int32{12, 9}) >= 0 {
+	if own >= 12090 {
 		options = append(options, "--no-cache") // its own cache would repeat ours
 	}
-	return compiler{driver.Compiler{RTC: rtc, Build: library.Path, Options: options}, chosen}, nil
+	return compiler{driver.Compiler{RTC: rtc, Build: library.Path, Options: options}, chosen, own}, nil
 }

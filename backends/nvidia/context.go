@@ -19,7 +19,7 @@ type context struct {
 	overlap bool
 }
 
-func (c *cuda) open(chip chip, overlap bool) (*context, error) {
+func (c *cuda) open(chip driver.Device, overlap bool) (*context, error) {
 	var primary driver.Handle
 	if err := c.Check("creating a context", c.RetainContext(&primary, chip.ID)); err != nil {
 		return nil, err

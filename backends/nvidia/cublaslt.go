@@ -1,9 +1,20 @@
 package nvidia
 
 import (
+	"fmt"
+
 	"github.com/tenon/tenon/backends/internal/blaslt"
 	"github.com/tenon/tenon/core/dtype"
 )
+
+func loadCublas(capability int, driver version) (*blaslt.API, error) {
+	toolkit := toolkitFor(capability, driver)
+	api, err := blaslt.Load(toolkit.search("libcublasLt.so.%d", "cublasLt64_%d.dll"), "cuda")
+	if err != nil {
+		return nil, fmt.Errorf("no cuBLASLt (%w); %s", err, toolkit.howToInstall("nvidia-cublas"))
+	}
+	return api, nil
+}
 
 // From cublasLt.h.
 const (

@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/backends/internal/driver"
-	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/sdk/gpu/dl"
 )
 
@@ -46,73 +44,74 @@ type launchAttribute struct {
 
 // cuda is the driver: what it shares with HIP, and its own calls.
 type cuda struct {
-	*driver.API
+	driver.API
 
-	Version              func(version *int32) driver.Status                                 `cuda:"cuDriverGetVersion"`
 	RetainContext        func(context *driver.Handle, device int32) driver.Status           `cuda:"cuDevicePrimaryCtxRetain"`
 	ReleaseContext       func(device int32) driver.Status                                   `cuda:"cuDevicePrimaryCtxRelease_v2"`
 	SetContext           func(context driver.Handle) driver.Status                          `cuda:"cuCtxSetCurrent"`
 	SetFunctionAttribute func(function driver.Handle, attribute, value int32) driver.Status `cuda:"cuFuncSetAttribute"`
 	LaunchKernel         dl.Proc                                                            `cuda:"cuLaunchKernelEx"`
 
-	// major is the newest major version of CUDA that the driver runs.
-	major int
-	chips []chip
+	path string
+	// version is the newest CUDA that the driver runs.
+	version version
+	devices driver.Devices
+	// capabilities has each device's compute capability, as ten times its major plus its minor.
+	capabilities []int
 }
 
-type chip struct {
-	driver.Device
-	// capability is the compute capability as ten times its major plus its minor.
-	capability int
-	limits     core.BlockLimits
-}
+// A version of CUDA is a thousand times its major plus ten times its minor.
+type version int32
+
+func (v version) major() int { return int(v / 1000) }
+
+func (v version) String() string { return fmt.Sprintf("%d.%d", v/1000, v%1000/10) }
+
+const installDriver = "install NVIDIA's driver, 525 or later"
 
 var loadDriver = sync.OnceValues(func() (*cuda, error) {
 	c, err := dl.Load(driverSearch(), startDriver)
 	if errors.Is(err, dl.ErrNotFound) {
-		return nil, fmt.Errorf("no NVIDIA driver is installed (%w); with an NVIDIA GPU, install driver 525 or later", err)
+		return nil, fmt.Errorf("no NVIDIA driver is installed (%w); with an NVIDIA GPU, %s", err, installDriver)
 	}
 	return c, err
 })
 
-func startDriver(library *dl.Library) (*cuda, error) {
-	api, err := driver.Start(library, "cuda")
-	if err != nil {
+func startDriver(library *dl.Library) (_ *cuda, err error) {
+	c := &cuda{path: library.Path}
+	if library.Bind(&c.API, "cuda") != nil || library.Bind(c, "cuda") != nil {
+		return nil, fmt.Errorf("%s is older than CUDA 12; %s", c.path, installDriver)
+	}
+	if c.devices, err = c.Start(); err != nil {
 		return nil, err
 	}
-	c := &cuda{API: api}
-	var version int32
-	if library.Bind(c, "cuda") != nil || c.Version(&version) != driver.Success || int(version/1000) < slices.Min(toolkitMajors) {
-		return nil, errors.New("the NVIDIA driver is older than CUDA 12; install driver 525 or later")
+	if err := c.Check("reading the driver's version", c.Version((*int32)(&c.version))); err != nil {
+		return nil, err
 	}
-	c.major = int(version / 1000)
-
-	devices, err := api.Devices()
-	if err != nil || len(devices) == 0 {
-		return nil, cmp.Or(err, errors.New("the NVIDIA driver has no GPU"))
+	if c.version.major() < slices.Min(toolkitMajors) {
+		return nil, fmt.Errorf("the driver runs CUDA %v, and 12 is needed; %s", c.version, installDriver)
 	}
-	for _, device := range devices {
-		described, err := c.describe(device)
+	for i := range c.devices {
+		capability, err := c.describe(&c.devices[i])
 		if err != nil {
 			return nil, err
 		}
-		c.chips = append(c.chips, described)
+		c.capabilities = append(c.capabilities, capability)
 	}
 	return c, nil
 }
 
-func (c *cuda) describe(device driver.Device) (chip, error) {
+func (c *cuda) describe(device *driver.Device) (capability int, err error) {
 	var major, minor int
-	var limits core.BlockLimits
-	err := c.Attributes(device.ID, map[int32]*int{
+	err = c.Attributes(device.ID, map[int32]*int{
 		attributeCapabilityMajor: &major,
 		attributeCapabilityMinor: &minor,
-		attributeWarpSize:        &limits.WarpWidth,
-		attributeMaxThreads:      &limits.MaxThreads,
-		attributeMaxGridX:        &limits.MaxBlocks,
-		attributeMaxSharedOptIn:  &limits.SharedBytes,
-		attributeProcessors:      &limits.Processors,
+		attributeWarpSize:        &device.Limits.WarpWidth,
+		attributeMaxThreads:      &device.Limits.MaxThreads,
+		attributeMaxGridX:        &device.Limits.MaxBlocks,
+		attributeMaxSharedOptIn:  &device.Limits.SharedBytes,
+		attributeProcessors:      &device.Limits.Processors,
 	})
 	device.Arch = fmt.Sprintf("sm_%d%d", major, minor)
-	return chip{Device: device, capability: 10*major + minor, limits: limits}, err
+	return 10*major + minor, err
 }

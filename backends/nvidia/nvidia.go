@@ -7,7 +7,6 @@ package nvidia
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -30,11 +29,7 @@ func (Backend) Devices() ([]core.DeviceInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	var devices []core.DeviceInfo
-	for _, chip := range cuda.chips {
-		devices = append(devices, chip.DeviceInfo)
-	}
-	return devices, nil
+	return cuda.devices.Info(), nil
 }
 
 // Open implements [sdk.Backend].
@@ -43,11 +38,11 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	if index < 0 || index >= len(cuda.chips) {
-		return nil, fmt.Errorf("there is no NVIDIA GPU %d among the %d present", index, len(cuda.chips))
+	chip, err := cuda.devices.At(index)
+	if err != nil {
+		return nil, err
 	}
-	chip := cuda.chips[index]
-	compiler, err := findCompiler(chip.capability, cuda.major)
+	compiler, err := findCompiler(cuda.capabilities[index], cuda.version)
 	if err != nil {
 		return nil, err
 	}
@@ -57,12 +52,12 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 	}
 	log.Debug("opened", "device", chip.Name, "compiler", compiler.ID())
 	d := &device{
-		Device:   gpu.New(context, newTarget(compiler, chip.limits), log),
+		Device:   gpu.New(context, newTarget(compiler, chip.Limits), log),
 		Recorder: context.Stream, Pinner: context.Stream,
 		context: context, arch: compiler.arch,
 	}
-	cublas := blaslt.Loader(toolkitSearch("libcublasLt.so.%d", "cublasLt64_%d.dll", cuda.major), "cuda", log)
-	d.products = blaslt.New(d, d.Device, context.Handle, &cublasNumbers, cublas)
+	cublas := func() (*blaslt.API, error) { return loadCublas(cuda.capabilities[index], cuda.version) }
+	d.products = blaslt.New(d, d.Device, context.Handle, &cublasNumbers, cublas, log)
 	return d, nil
 }
 

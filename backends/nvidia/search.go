@@ -14,6 +14,9 @@ import (
 // toolkitMajors are the CUDA versions whose libraries are bound here.
 var toolkitMajors = []int{13, 12}
 
+// newestDriver stands in where there is no driver. It runs the code of all of them.
+const newestDriver version = 13990
+
 func driverSearch() dl.Search {
 	if runtime.GOOS == "windows" {
 		return dl.Search{Names: []string{"nvcuda.dll"}}
@@ -21,18 +24,32 @@ func driverSearch() dl.Search {
 	return dl.Search{Names: []string{"libcuda.so.1"}}
 }
 
-// toolkitSearch finds a library of the toolkit, by formats for its name on Linux and on Windows.
-// A driver runs no code from a later major version than its own.
-func toolkitSearch(linux, windows string, driverMajor int) dl.Search {
+// A toolkit is the major versions of CUDA whose libraries will do, the best first.
+type toolkit []int
+
+// toolkitFor leaves out a version later than the driver's, whose code it does not run, and one that has dropped the chip.
+func toolkitFor(capability int, driver version) toolkit {
+	return slices.DeleteFunc(slices.Clone(toolkitMajors), func(major int) bool {
+		return major > driver.major() || major >= 13 && capability < turing
+	})
+}
+
+func (t toolkit) howToInstall(pipPackage string) string {
+	if t[0] == 12 {
+		pipPackage += "-cu12"
+	}
+	return fmt.Sprintf("run `pip install %s`, or set CUDA_HOME to a CUDA %d toolkit", pipPackage, t[0])
+}
+
+// search finds a library by formats for its name on Linux and on Windows.
+func (t toolkit) search(linux, windows string) dl.Search {
 	format := linux
 	if runtime.GOOS == "windows" {
 		format = windows
 	}
 	search := dl.Search{Folders: toolkitFolders()}
-	for _, major := range toolkitMajors {
-		if major <= driverMajor {
-			search.Names = append(search.Names, fmt.Sprintf(format, major))
-		}
+	for _, major := range t {
+		search.Names = append(search.Names, fmt.Sprintf(format, major))
 	}
 	return search
 }

@@ -2,7 +2,6 @@ package nvidia
 
 import (
 	_ "embed" // for the dialect
-	"slices"
 
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/dtype"
@@ -33,7 +32,7 @@ var nativeCasts = []struct {
 // Target returns the target for a compute capability, such as 90, and a chip's limits.
 // It needs NVRTC but no GPU, so that kernels can be compiled anywhere.
 func Target(capability int, limits core.BlockLimits) (gpu.Target, error) {
-	compiler, err := findCompiler(capability, slices.Max(toolkitMajors))
+	compiler, err := findCompiler(capability, newestDriver)
 	if err != nil {
 		return gpu.Target{}, err
 	}

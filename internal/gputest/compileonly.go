@@ -1,34 +1,47 @@
 package gputest
 
 import (
-	"fmt"
 	"math"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tenon/tenon/backends/nvidia"
+	"github.com/tenon/tenon/backends/rocm"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/sdk"
 	"github.com/tenon/tenon/sdk/gpu"
 )
 
-// CompileOnly returns a device that compiles for a chip, such as "sm_90", with
-// its vendor's compiler, and runs nothing. TENON_GPU_DUMP shows the code.
+// CompileOnly returns a device that compiles for a chip, such as "sm_90" or "gfx942",
+// with its vendor's compiler, and runs nothing. TENON_GPU_DUMP shows the code.
 func CompileOnly(tb testing.TB, arch string) Device {
 	tb.Helper()
-	limits := core.BlockLimits{WarpWidth: 32, MaxThreads: 1024, MaxBlocks: math.MaxInt32, SharedBytes: 64 << 10, Processors: 132}
-	var capability int
-	_, err := fmt.Sscanf(arch, "sm_%d", &capability)
-	Check(tb, err)
-	if capability == 90 {
-		limits.SharedBytes = 227 << 10
-	}
-	target, err := nvidia.Target(capability, limits)
+	target, err := targetFor(arch)
 	Need(tb, err)
 	device := gpu.New(&idle{}, target, hclog.NewNullLogger())
 	tb.Cleanup(func() { Check(tb, device.Close()) })
 	return device
+}
+
+func targetFor(arch string) (gpu.Target, error) {
+	limits := core.BlockLimits{WarpWidth: 32, MaxThreads: 1024, MaxBlocks: math.MaxInt32, SharedBytes: 64 << 10, Processors: 132}
+	if strings.HasPrefix(arch, "gfx") {
+		if strings.HasPrefix(arch, "gfx9") {
+			limits.WarpWidth = 64
+		}
+		return rocm.Target(arch, limits)
+	}
+	capability, err := strconv.Atoi(strings.TrimPrefix(arch, "sm_"))
+	if err != nil {
+		return gpu.Target{}, err
+	}
+	if capability == 90 {
+		limits.SharedBytes = 227 << 10
+	}
+	return nvidia.Target(capability, limits)
 }
 
 // idle is a [gpu.Runtime] that has no memory and runs nothing.

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tenon/tenon/backends/nvidia"
+	"github.com/tenon/tenon/backends/rocm"
 	"github.com/tenon/tenon/sdk"
 	"github.com/tenon/tenon/sdk/gpu"
 	"github.com/tenon/tenon/sdk/gpu/sim"
@@ -54,8 +55,10 @@ func Real(tb testing.TB) Device {
 
 // Backends returns the real GPU if one is asked for, and else the simulator's profiles.
 func Backends() []sdk.Backend {
-	if os.Getenv("TENON_TEST_GPU") == "nvidia" {
-		return []sdk.Backend{nvidia.Backend{}}
+	for _, backend := range []sdk.Backend{nvidia.Backend{}, rocm.Backend{}} {
+		if backend.Name() == os.Getenv("TENON_TEST_GPU") {
+			return []sdk.Backend{backend}
+		}
 	}
 	var backends []sdk.Backend
 	for _, profile := range sim.Profiles() {

@@ -75,6 +75,9 @@ func (d *Device) build(p Program) ([]byte, error) {
 	return binary, err
 }
 
+// CacheFolder returns where compiled kernels are kept, or says why they cannot be.
+func CacheFolder() (string, error) { return cache.Folder() }
+
 func (p Program) symbol() string { return "tenon_" + p.Name }
 
 // expandIncludes makes source whole, so that the cache's key covers all of it.

@@ -23,6 +23,8 @@ type Algorithm [12]uint64
 
 // API is the library. Its calls return 0 for success.
 type API struct {
+	Path string
+
 	Create  func(library *handle) int32 `cuda:"cublasLtCreate"  hip:"hipblasLtCreate"`
 	Destroy func(library handle) int32  `cuda:"cublasLtDestroy" hip:"hipblasLtDestroy"`
 
@@ -86,24 +88,24 @@ type Products struct {
 	workspace sdk.Ptr
 }
 
-// Loader returns a function that finds a library and binds it by its key, and reports once if it cannot.
-func Loader(search dl.Search, key string, log hclog.Logger) func() (*API, error) {
-	return sync.OnceValues(func() (*API, error) {
-		api, err := dl.Load(search, func(library *dl.Library) (*API, error) {
-			api := new(API)
-			return api, library.Bind(api, key)
-		})
-		if err != nil {
-			log.Warn("large matrix products are slower without the vendor's library", "error", err)
-		}
-		return api, err
+// Load finds a library and binds it by its key.
+func Load(search dl.Search, key string) (*API, error) {
+	return dl.Load(search, func(library *dl.Library) (*API, error) {
+		api := &API{Path: library.Path}
+		return api, library.Bind(api, key)
 	})
 }
 
 // New returns the products of a device whose MatMul is [Products.MatMul].
 // Generic takes those that the library should not or cannot do.
-func New(device sdk.Device, generic sdk.Primitives, stream handle, numbers *Numbers, load func() (*API, error)) *Products {
-	return &Products{device: device, generic: generic, stream: stream, numbers: numbers, load: load}
+func New(device sdk.Device, generic sdk.Primitives, stream handle, numbers *Numbers, load func() (*API, error), log hclog.Logger) *Products {
+	return &Products{device: device, generic: generic, stream: stream, numbers: numbers, load: sync.OnceValues(func() (*API, error) {
+		api, err := load()
+		if err != nil {
+			log.Warn("large matrix products will be slow", "error", err)
+		}
+		return api, err
+	})}
 }
 
 func (p *Products) start(api *API) (err error) {

@@ -5,6 +5,7 @@ package driver
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/tenon/tenon/core"
@@ -20,6 +21,8 @@ type Status int32
 const (
 	Success           Status = 0
 	OutOfMemory       Status = 2
+	NoDevice          Status = 100
+	InvalidDevice     Status = 101
 	StreamNonBlocking uint32 = 1
 	CaptureRelaxed    int32  = 2
 )
@@ -29,8 +32,7 @@ type Handle uintptr
 
 // API is a driver library.
 type API struct {
-	Library *dl.Library
-
+	Version      func(version *int32) Status                        `cuda:"cuDriverGetVersion" hip:"hipRuntimeGetVersion"`
 	Init         func(flags uint32) Status                          `cuda:"cuInit"               hip:"hipInit"`
 	ErrorName    func(status Status, name **byte) Status            `cuda:"cuGetErrorName"       hip:"hipDrvGetErrorName"`
 	ErrorString  func(status Status, text **byte) Status            `cuda:"cuGetErrorString"     hip:"hipDrvGetErrorString"`
@@ -65,15 +67,6 @@ type API struct {
 	DestroyExecutable func(executable Handle) Status                              `cuda:"cuGraphExecDestroy"          hip:"hipGraphExecDestroy"`
 }
 
-// Start binds a driver library by its key, and initializes it.
-func Start(library *dl.Library, key string) (*API, error) {
-	api := &API{Library: library}
-	if err := library.Bind(api, key); err != nil {
-		return nil, fmt.Errorf("the driver is too old: %w", err)
-	}
-	return api, api.Check("starting the driver", api.Init(0))
-}
-
 // Check returns nil for success, and otherwise an error that says what was being done.
 func (api *API) Check(doing string, status Status) error {
 	if status == Success {
@@ -90,16 +83,47 @@ func (api *API) Check(doing string, status Status) error {
 	return err
 }
 
-// A Device is one of a driver's devices. Its Arch is for the vendor to fill in.
+// A Device is one of a driver's devices. Its Arch and Limits are for the vendor to fill in.
 type Device struct {
 	core.DeviceInfo
-	ID int32
+	ID     int32
+	Limits core.BlockLimits
 }
 
-// Devices lists the driver's devices.
-func (api *API) Devices() ([]Device, error) {
+// Devices are all of a driver's.
+type Devices []Device
+
+// Info describes the devices for [sdk.Backend].
+func (devices Devices) Info() []core.DeviceInfo {
+	var infos []core.DeviceInfo
+	for _, device := range devices {
+		infos = append(infos, device.DeviceInfo)
+	}
+	return infos
+}
+
+// At returns a device by its index.
+func (devices Devices) At(index int) (Device, error) {
+	if index < 0 || index >= len(devices) {
+		return Device{}, op.Errorf(op.ErrUnsupported, "there is no GPU %d among the %d present", index, len(devices))
+	}
+	return devices[index], nil
+}
+
+// ErrNoDevice says that a driver works, and has no GPU that this process may use.
+var ErrNoDevice = errors.New("the driver finds no GPU")
+
+// Start initializes the driver, and lists its devices.
+func (api *API) Start() (Devices, error) {
 	var count int32
-	if err := api.Check("counting devices", api.DeviceCount(&count)); err != nil {
+	status := api.Init(0)
+	if status == Success {
+		status = api.DeviceCount(&count)
+	}
+	if status == NoDevice || status == InvalidDevice || status == Success && count == 0 {
+		return nil, ErrNoDevice
+	}
+	if err := api.Check("starting the driver", status); err != nil {
 		return nil, err
 	}
 	devices := make([]Device, count)

@@ -36,5 +36,9 @@ func (g *graph) Replay() error {
 	return g.stream.API.Check("launching a graph", g.stream.API.LaunchGraph(g.executable, g.stream.Handle))
 }
 
-// Release needs no wait: the driver keeps a graph until its launches end.
-func (g *graph) Release() { g.stream.API.DestroyExecutable(g.executable) }
+// Release waits, since only CUDA promises to keep a graph until its launches end.
+// A fault that the wait meets stays with the context, and comes out of the next call.
+func (g *graph) Release() {
+	g.stream.API.SyncStream(g.stream.Handle)
+	g.stream.API.DestroyExecutable(g.executable)
+}

@@ -38,6 +38,15 @@ func Open(log hclog.Logger) *Cache {
 	return &Cache{folder: folder, log: log}
 }
 
+// Folder returns the path of the user's cache, or says why it is unusable.
+func Folder() (string, error) {
+	folder, err := openFolder()
+	if err != nil {
+		return "", err
+	}
+	return folder.Name(), folder.Close()
+}
+
 func openFolder() (*os.Root, error) {
 	base := os.Getenv("TENON_CACHE")
 	if base == "" {
