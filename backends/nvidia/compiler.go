@@ -106,7 +106,7 @@ func newCompiler(library *dl.Library, capability int, driverVersion version) (co
 		}
 	}
 
-	options := []string{"--std=c++17", "--gpu-architecture=" + chosen.String()}
+	options := []string{"--std=c++17", "--device-as-default-execution-space", "--gpu-architecture=" + chosen.String()}
 	if own >= 12090 {
 		options = append(options, "--no-cache") // its own cache would repeat ours
 	}

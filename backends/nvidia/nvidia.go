@@ -7,10 +7,12 @@ package nvidia
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tenon/tenon/backends/internal/blaslt"
+	"github.com/tenon/tenon/backends/internal/driver"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/sdk"
@@ -46,16 +48,16 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The compiler's first use is slow, and creating the context takes longer still.
+	var warming sync.WaitGroup
+	warming.Go(func() { _, _ = compiler.Compile(`extern "C" __global__ void warm() {}`, "warm") })
+	defer warming.Wait()
 	context, err := cuda.open(chip, compiler.arch.overlapsKernels())
 	if err != nil {
 		return nil, err
 	}
 	log.Debug("opened", "device", chip.Name, "compiler", compiler.ID())
-	d := &device{
-		Device:   gpu.New(context, newTarget(compiler, chip.Limits), log),
-		Recorder: context.Stream, Pinner: context.Stream,
-		context: context, arch: compiler.arch,
-	}
+	d := &device{Device: gpu.New(context, newTarget(compiler, chip.Limits), log), Extras: context, context: context, arch: compiler.arch}
 	cublas := func() (*blaslt.API, error) { return loadCublas(cuda.capabilities[index], cuda.version) }
 	d.products = blaslt.New(d, d.Device, context.Handle, &cublasNumbers, cublas, log)
 	return d, nil
@@ -64,8 +66,7 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 // device adds to the shared kernels what only NVIDIA has.
 type device struct {
 	*gpu.Device
-	sdk.Recorder
-	sdk.Pinner
+	driver.Extras
 
 	context  *context
 	arch     arch

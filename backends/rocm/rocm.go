@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tenon/tenon/backends/internal/blaslt"
+	"github.com/tenon/tenon/backends/internal/driver"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/sdk"
@@ -53,16 +54,15 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 		return nil, err
 	}
 	log.Debug("opened", "device", chip.Name, "compiler", target.Compiler.ID())
-	d := &device{Device: gpu.New(stream, target, log), Recorder: stream, Pinner: stream}
+	d := &device{Device: gpu.New(stream, target, log), Extras: stream}
 	d.products = blaslt.New(d, d.Device, stream.Handle, &hipblasNumbers, hip.loadHipblas, log)
 	return d, nil
 }
 
-// device adds graphs, pinned memory and hipBLASLt to the shared kernels.
+// device adds the runtime's extras and hipBLASLt to the shared kernels.
 type device struct {
 	*gpu.Device
-	sdk.Recorder
-	sdk.Pinner
+	driver.Extras
 
 	products *blaslt.Products
 }

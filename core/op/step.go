@@ -40,7 +40,7 @@ func (s *Scan) Operands() (reads, writes []*View) { return []*View{&s.In}, []*Vi
 type MatMul struct {
 	A, B, C, Out View
 	Alpha, Beta  float64
-	// TF32 allows f32 operands to be rounded to 10 bits of fraction.
+	// TF32 allows f32 operands to be rounded to 10 bits of fraction, and the partial sums of fp8 ones to 13.
 	TF32 bool
 }
 

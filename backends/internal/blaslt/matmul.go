@@ -70,17 +70,22 @@ func (p *Products) compose(m *op.MatMul, rewrite rewrite) (sdk.Kernel, error) {
 func rewriteFor(m *op.MatMul) rewrite {
 	// Products of bytes are implemented only with k along memory, in aligned rows.
 	bytes := m.A.DType.Size() == 1
+	alignRows := bytes || shortestSide(m) >= leastPaddedSide
 	byRows := func(v op.View) bool {
-		return rowMajor(v) && (aligned(v) || !bytes && shortestSide(m) < leastPaddedSide)
+		return rowMajor(v) && (aligned(v) || !alignRows)
 	}
 	either := func(v op.View) bool { return byRows(v) || !bytes && byRows(v.T()) }
 	switch batches := m.Out.Shape[0]; {
+	case isFP8(m.A) && !m.TF32: // fp8 tensor cores keep fewer bits of a sum than f32 does
+		return throughF16
 	case m.Out.Rank() > 3 && batches <= mostCalls && work(m) >= float64(batches*mostCalls*leastWork):
 		return eachOuterBatch
 	case m.Out.Rank() > 3:
 		return mergeBatches
 	case rowMajor(m.Out.T()):
 		return transpose
+	case alignRows && m.A.Length(-1)%unit(m.A.DType) != 0:
+		return padDepth
 	case !either(m.A):
 		return func(b *op.Builder, m op.MatMul) { m.A = packed(b, m.A); b.MatMul(m) }
 	case !either(m.B.T()):
@@ -89,6 +94,8 @@ func rewriteFor(m *op.MatMul) rewrite {
 		return finishInMap
 	case m.C.Present() && !isBias(m) && !byRows(m.C):
 		return func(b *op.Builder, m op.MatMul) { m.C = packed(b, m.C); b.MatMul(m) }
+	case alignRows && m.Out.Length(-1) > unit(m.A.DType) && m.Out.Length(-1)%unit(m.A.DType) != 0:
+		return splitColumns
 	default:
 		return nil
 	}
@@ -115,24 +122,58 @@ func isBias(m *op.MatMul) bool {
 
 // padded returns a temporary with aligned rows.
 func padded(b *op.Builder, t dtype.DType, shape []int) op.View {
-	last, unit := len(shape)-1, rowAlignment/t.Size()
-	wider := slices.Clone(shape)
-	wider[last] = (shape[last] + unit - 1) / unit * unit
-	return b.New(t, wider...).Slice(last, 0, shape[last], 1)
+	last := len(shape) - 1
+	return b.New(t, roundedUp(t, shape)...).Slice(last, 0, shape[last], 1)
 }
 
-// packed returns a padded copy of a batch of matrices. One that the batch repeats is copied once.
-func packed(b *op.Builder, v op.View) op.View {
-	if batchStride(v) == 0 {
-		v = v.Slice(0, 0, 1, 1)
-	}
-	return copied(b, v, v.DType)
+// unit is the elements in rowAlignment bytes.
+func unit(t dtype.DType) int { return rowAlignment / t.Size() }
+
+// roundedUp returns a shape whose rows are whole units.
+func roundedUp(t dtype.DType, shape []int) []int {
+	last, wider := len(shape)-1, slices.Clone(shape)
+	wider[last] = (shape[last] + unit(t) - 1) / unit(t) * unit(t)
+	return wider
 }
+
+// once drops the repeats of a matrix that a batch shares.
+func once(v op.View) op.View {
+	if batchStride(v) == 0 {
+		return v.Slice(-3, 0, 1, 1)
+	}
+	return v
+}
+
+// packed returns a padded copy of a batch of matrices.
+func packed(b *op.Builder, v op.View) op.View { return copied(b, once(v), v.DType) }
 
 func copied(b *op.Builder, v op.View, t dtype.DType) op.View {
 	result := padded(b, t, v.Shape)
 	b.Copy(result, v)
 	return result
+}
+
+// padDepth lengthens the inner axis with zeros, since the fast kernels take only whole units.
+func padDepth(b *op.Builder, m op.MatMul) {
+	withZeros := func(v op.View) op.View {
+		result, depth := b.New(v.DType, roundedUp(v.DType, v.Shape)...), v.Length(-1)
+		b.Copy(result.Slice(2, 0, depth, 1), v)
+		b.Fill(result.Slice(2, depth, result.Length(-1)-depth, 1), op.Scalar{})
+		return result
+	}
+	m.A, m.B = withZeros(once(m.A)), withZeros(once(m.B.T())).T()
+	b.MatMul(m)
+}
+
+// splitColumns leaves only the columns past the last whole unit to a slow kernel.
+func splitColumns(b *op.Builder, m op.MatMul) {
+	columns := m.Out.Length(-1)
+	whole := columns - columns%unit(m.A.DType)
+	for _, span := range [][2]int{{0, whole}, {whole, columns - whole}} {
+		part := withViews(m, func(v op.View) op.View { return v.Slice(2, span[0], span[1], 1) })
+		part.A = m.A
+		b.MatMul(part)
+	}
 }
 
 func eachOuterBatch(b *op.Builder, m op.MatMul) {
@@ -184,6 +225,6 @@ func finishInMap(b *op.Builder, m op.MatMul) {
 
 // throughF16 serves a chip or a shape that has no fp8 product. Every fp8 value is an f16.
 func throughF16(b *op.Builder, m op.MatMul) {
-	m.A, m.B = copied(b, m.A, dtype.F16), copied(b, m.B.T(), dtype.F16).T()
+	m.A, m.B = copied(b, once(m.A), dtype.F16), copied(b, once(m.B.T()), dtype.F16).T()
 	b.MatMul(m)
 }

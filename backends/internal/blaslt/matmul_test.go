@@ -97,7 +97,7 @@ func (p product) check(t *testing.T, d sdk.Device) (kernelName string) {
 	if p.c != nil {
 		c = p.c(p.out, out.Shape...).Fill(smallIntegers(3))
 	}
-	step := &op.MatMul{A: a.View, B: b.View, C: c.View, Out: out.View, Alpha: p.alpha, Beta: p.beta}
+	step := &op.MatMul{A: a.View, B: b.View, C: c.View, Out: out.View, Alpha: p.alpha, Beta: p.beta, TF32: p.in == dtype.F8E4M3}
 	run := func(d sdk.Device) []gputest.Tensor {
 		kernel, err := d.MatMul(step)
 		gputest.Check(t, err)
@@ -138,7 +138,10 @@ func TestSumsKeepTheirBitsOnTheGPU(t *testing.T) {
 		in           dtype.DType
 		tf32         bool
 		least, worst float64
-	}{{dtype.F32, false, 0, 2e-6}, {dtype.F32, true, 1e-5, 2e-3}, {dtype.BF16, false, 0, 1e-5}, {dtype.F16, false, 0, 1e-5}, {dtype.F8E4M3, false, 0, 1e-5}} {
+	}{
+		{dtype.F32, false, 0, 2e-6}, {dtype.F32, true, 1e-5, 2e-3}, {dtype.BF16, false, 0, 1e-5}, {dtype.F16, false, 0, 1e-5},
+		{dtype.F8E4M3, false, 0, 1e-5}, {dtype.F8E4M3, true, 0, 1e-3},
+	} {
 		a, b, out := dense(c.in, 1, 128, 2048).Normal(1), transposed(c.in, 1, 2048, 128).Normal(2), dense(dtype.F32, 1, 128, 128)
 		run := func(d sdk.Device) []float64 {
 			kernel, err := d.MatMul(&op.MatMul{A: a.View, B: b.View, Out: out.View, Alpha: 1, TF32: c.tf32})
@@ -166,9 +169,10 @@ func BenchmarkLinear(b *testing.B) {
 	}{
 		{dtype.BF16, dtype.BF16, 128, 128, 128, false}, {dtype.BF16, dtype.BF16, 64, 128, 128, false}, {dtype.BF16, dtype.BF16, 16, 4096, 14336, false},
 		{dtype.BF16, dtype.BF16, 8192, 8192, 8192, false}, {dtype.BF16, dtype.BF16, 4095, 4097, 4099, false},
+		{dtype.BF16, dtype.BF16, 4095, 4096, 4096, false}, {dtype.BF16, dtype.BF16, 4096, 4097, 4096, false}, {dtype.BF16, dtype.BF16, 1024, 768, 50257, false},
 		{dtype.F32, dtype.F32, 4096, 4096, 4096, false}, {dtype.F32, dtype.F32, 4096, 4096, 4096, true},
 		{dtype.F64, dtype.F64, 4096, 4096, 4096, false},
-		{dtype.I8, dtype.I32, 8192, 8192, 8192, false}, {dtype.F8E4M3, dtype.F32, 8192, 8192, 8192, false},
+		{dtype.I8, dtype.I32, 8192, 8192, 8192, false}, {dtype.F8E4M3, dtype.F32, 8192, 8192, 8192, true},
 	} {
 		b.Run(fmt.Sprint(c), func(b *testing.B) {
 			d := gputest.Real(b)

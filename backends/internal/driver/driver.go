@@ -55,6 +55,11 @@ type API struct {
 	SyncStream    func(stream Handle) Status                `cuda:"cuStreamSynchronize" hip:"hipStreamSynchronize"`
 	DestroyStream func(stream Handle) Status                `cuda:"cuStreamDestroy_v2"  hip:"hipStreamDestroy"`
 
+	CreateEvent  func(event *Handle, flags uint32) Status            `cuda:"cuEventCreate" hip:"hipEventCreateWithFlags"`
+	RecordEvent  func(event, stream Handle) Status                   `cuda:"cuEventRecord" hip:"hipEventRecord"`
+	ElapsedTime  func(milliseconds *float32, from, to Handle) Status `cuda:"cuEventElapsedTime" hip:"hipEventElapsedTime"`
+	DestroyEvent func(event Handle) Status                           `cuda:"cuEventDestroy_v2" hip:"hipEventDestroy"`
+
 	LoadModule   func(module *Handle, image []byte) Status                 `cuda:"cuModuleLoadData"    hip:"hipModuleLoadData"`
 	FindFunction func(function *Handle, module Handle, name string) Status `cuda:"cuModuleGetFunction" hip:"hipModuleGetFunction"`
 	UnloadModule func(module Handle) Status                                `cuda:"cuModuleUnload"      hip:"hipModuleUnload"`

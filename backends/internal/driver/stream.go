@@ -16,8 +16,14 @@ const (
 	stagingBytes = 1 << 20
 )
 
-// A Stream orders work on the calling thread's current device. It has the methods
-// of a [gpu.Runtime] but Load, and is an [sdk.Recorder] and an [sdk.Pinner].
+// Extras are the optional interfaces that a [Stream] adds to a device.
+type Extras interface {
+	sdk.Recorder
+	sdk.Pinner
+	sdk.Timer
+}
+
+// A Stream orders work on the calling thread's current device. It has the methods of a [gpu.Runtime] but Load.
 type Stream struct {
 	API    *API
 	Handle Handle
@@ -26,6 +32,9 @@ type Stream struct {
 	staging []byte
 	pinned  [][]byte
 	modules []Handle
+	// The first marks of the events are in use.
+	events []Handle
+	marks  int
 }
 
 // NewStream returns a stream on the current device.
@@ -110,6 +119,9 @@ func (s *Stream) Close() error {
 	status := cmp.Or(s.API.FreeHost(s.staging[:1]), s.API.DestroyStream(s.Handle))
 	for _, memory := range s.pinned {
 		status = cmp.Or(status, s.API.UnregisterHost(memory))
+	}
+	for _, event := range s.events {
+		status = cmp.Or(status, s.API.DestroyEvent(event))
 	}
 	for _, module := range s.modules {
 		status = cmp.Or(status, s.API.UnloadModule(module))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,6 +108,20 @@ func TestAWriteIsDoneWithItsSource(t *testing.T) {
 			t.Errorf("pieces of %d bytes came back changed", piece)
 		}
 		rand.Read(want)
+	}
+}
+
+func TestMarksTimeTheWorkBetweenThem(t *testing.T) {
+	d := gputest.Real(t)
+	c, timer := newChain(t, d, 4), d.(sdk.Timer)
+	for _, marks := range []int{3, 5, 0} {
+		for range marks {
+			gputest.Check(t, errors.Join(timer.Mark(), c.queue(2)))
+		}
+		readings, err := timer.Marks()
+		if err != nil || len(slices.Compact(readings)) != marks || !slices.IsSorted(readings) {
+			t.Errorf("%d marks read %v, %v", marks, readings, err)
+		}
 	}
 }
 
