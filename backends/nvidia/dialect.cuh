@@ -21,6 +21,16 @@ DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0
 
 #if __CUDA_ARCH__ >= 700
 DEVICE void backoff() { __nanosleep(32); }
+
+DEVICE unsigned add_in_order(unsigned* counter, unsigned amount) {
+  asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %0;" : "+r"(amount) : "l"(counter) : "memory");
+  return amount;
+}
+DEVICE unsigned load_in_order(unsigned* counter) {
+  unsigned seen;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+  return seen;
+}
 #endif
 
 #if __CUDA_ARCH__ >= 900

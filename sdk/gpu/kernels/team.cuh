@@ -8,6 +8,8 @@
 //
 // The host defines INTERLEAVED, and bounds a block by THREADS and a state by STATE_BYTES.
 
+#include "arrive.cuh"
+
 struct Team {
   int member, size;   // this thread among the team's in its block
   int slot, slots;    // this team among the block's
@@ -67,29 +69,6 @@ struct Team {
     __syncthreads();
   }
 
-  // Counts this block among those that share its rows, and returns whether it is the last.
-  // What each wrote earlier is visible to the last, and with wait to all of them.
-  //
-  // The blocks add up to exactly the counter's top bit, so the last one flips that
-  // and leaves the rest zero for the next use. Waiting is safe because blocks start
-  // in order, and the policy splits a row no further than the device runs at once.
-  DEVICE bool arrive(const Arguments& args, bool wait) const {
-    constexpr u32 FLIP = 1u << 31;
-    __shared__ bool last;
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      u32* counter = args.arrivals + (blockIdx.x - split) / splits;
-      const u32 share = split == 0 ? FLIP - (splits - 1) : 1;
-      __threadfence();
-      const u32 seen = atomicAdd(counter, share);
-      last = (seen ^ (seen + share)) & FLIP;
-      while (wait && !last && !((seen ^ *(volatile u32*)counter) & FLIP)) backoff();
-      __threadfence();
-    }
-    __syncthreads();
-    return last;
-  }
-
   // Publishes the block's combined states, and deals those of all the blocks out to the
   // members, to be combined once more. Without wait only the last block gets them, and
   // the others get false. A block may run one round ahead, so rounds alternate buffers.
@@ -104,7 +83,7 @@ struct Team {
       if (member == 0) *cell(split, n) = states[n];
       states[n] = T();
     }
-    if (!arrive(args, wait) && !wait) return false;
+    if (!arrive(args.arrivals + (blockIdx.x - split) / splits, split, splits, wait) && !wait) return false;
     for (int of = member; of < splits; of += size) {
       UNROLL for (int n = 0; n < N; n++) {
         const T other = *cell(of, n);

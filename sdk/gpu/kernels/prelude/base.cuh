@@ -66,6 +66,19 @@ template <class = Default> DEVICE void prefetch(const void*) {}
 // backoff belongs in a loop that waits for another block. Blocks start in order, and one for each processor runs at once.
 template <class = Default> DEVICE void backoff() {}
 
+// add_in_order is an atomicAdd that releases and acquires, for the whole device. load_in_order acquires.
+template <class = Default> DEVICE unsigned add_in_order(unsigned* counter, unsigned amount) {
+  __threadfence();
+  const unsigned seen = atomicAdd(counter, amount);
+  __threadfence();
+  return seen;
+}
+template <class = Default> DEVICE unsigned load_in_order(unsigned* counter) {
+  const unsigned seen = *(volatile unsigned*)counter;
+  __threadfence();
+  return seen;
+}
+
 // These may be off by two ulps. fast_exp2 may flush a subnormal result to zero.
 template <class = Default> DEVICE float fast_exp2(float x) { return exp2f(x); }
 template <class = Default> DEVICE float fast_div(float x, float y) { return x / y; }
