@@ -14,6 +14,8 @@ type arch struct {
 	capability int
 	// portable is PTX, which the driver compiles again for a later chip.
 	portable bool
+	// exact says that the chip is of this very capability, and so has the instructions that no other has.
+	exact bool
 }
 
 const (
@@ -25,8 +27,8 @@ func (a arch) String() string {
 	switch {
 	case a.portable:
 		return fmt.Sprintf("compute_%d", a.capability)
-	case a.capability == hopper:
-		return "sm_90a" // with the instructions that no other chip has
+	case a.capability == hopper && a.exact:
+		return "sm_90a"
 	default:
 		return fmt.Sprintf("sm_%d", a.capability)
 	}
@@ -44,8 +46,10 @@ func chooseArch(capability int, supported []int32) (_ arch, ok bool) {
 			best = max(best, int(candidate))
 		}
 	}
-	return arch{capability: best, portable: best/10 != capability/10}, best != 0
+	return arch{capability: best, portable: best/10 != capability/10, exact: best == capability}, best != 0
 }
+
+const emptyKernel = `extern "C" __global__ void empty() {}`
 
 type compiler struct {
 	driver.Compiler

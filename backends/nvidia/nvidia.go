@@ -50,7 +50,7 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 	}
 	// The compiler's first use is slow, and creating the context takes longer still.
 	var warming sync.WaitGroup
-	warming.Go(func() { _, _ = compiler.Compile(`extern "C" __global__ void warm() {}`, "warm") })
+	warming.Go(func() { _, _ = compiler.Compile(emptyKernel, "empty") })
 	defer warming.Wait()
 	context, err := cuda.open(chip, compiler.arch.overlapsKernels())
 	if err != nil {

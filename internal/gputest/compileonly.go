@@ -21,7 +21,7 @@ func CompileOnly(tb testing.TB, arch string) Device {
 	tb.Helper()
 	target, err := targetFor(arch)
 	Need(tb, err)
-	device := gpu.New(&idle{}, target, hclog.NewNullLogger())
+	device := gpu.New(&Idle{}, target, hclog.NewNullLogger())
 	tb.Cleanup(func() { Check(tb, device.Close()) })
 	return device
 }
@@ -44,22 +44,23 @@ func targetFor(arch string) (gpu.Target, error) {
 	return nvidia.Target(capability, limits)
 }
 
-// idle is a [gpu.Runtime] that has no memory and runs nothing.
-type idle struct{ allocated int }
+// Idle is a [gpu.Runtime] that has no memory and runs nothing.
+type Idle struct{ allocated int }
 
 // Alloc returns an address that nothing else has.
-func (r *idle) Alloc(bytes int) (sdk.Ptr, error) {
+func (r *Idle) Alloc(bytes int) (sdk.Ptr, error) {
 	block := sdk.Ptr(r.allocated + sdk.Alignment)
 	r.allocated += (bytes/sdk.Alignment + 1) * sdk.Alignment
 	return block, nil
 }
 
 // Load returns a function that does nothing.
-func (r *idle) Load([]byte, string) (gpu.Function, error) { return r, nil }
+func (r *Idle) Load([]byte, string) (gpu.Function, error) { return r, nil }
 
-func (*idle) Launch(gpu.Grid, []byte) error { return nil }
-func (*idle) Free(sdk.Ptr, int) error       { return nil }
-func (*idle) Write(sdk.Ptr, []byte) error   { return nil }
-func (*idle) Read([]byte, sdk.Ptr) error    { return nil }
-func (*idle) Sync() error                   { return nil }
-func (*idle) Close() error                  { return nil }
+// Launch does nothing, and so do the methods after it.
+func (*Idle) Launch(gpu.Grid, []byte) error { return nil }
+func (*Idle) Free(sdk.Ptr, int) error       { return nil }
+func (*Idle) Write(sdk.Ptr, []byte) error   { return nil }
+func (*Idle) Read([]byte, sdk.Ptr) error    { return nil }
+func (*Idle) Sync() error                   { return nil }
+func (*Idle) Close() error                  { return nil }

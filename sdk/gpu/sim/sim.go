@@ -67,6 +67,13 @@ func (p Profile) Open(_ int, log hclog.Logger) (sdk.Device, error) {
 	return gpu.New(runtime, target, log), nil
 }
 
+// Limits returns the profile's hardware.
+func (p Profile) Limits() core.BlockLimits {
+	return core.BlockLimits{
+		WarpWidth: p.WarpWidth, MaxThreads: p.MaxThreads, MaxBlocks: math.MaxInt32, SharedBytes: p.SharedBytes, Processors: 4,
+	}
+}
+
 // Target returns the profile's compiler, types, casts and block policy.
 func (p Profile) Target() (gpu.Target, error) {
 	compiler, err := NewCompiler()
@@ -82,8 +89,5 @@ func (p Profile) Target() (gpu.Target, error) {
 		casts.SetNative(dtype.F32, dtype.BF16, "sim_round_bf16")
 		casts.SetNative(dtype.BF16, dtype.F32, "sim_widen_bf16")
 	}
-	policy := gpu.NewPolicy(core.BlockLimits{
-		WarpWidth: p.WarpWidth, MaxThreads: p.MaxThreads, MaxBlocks: math.MaxInt32, SharedBytes: p.SharedBytes, Processors: 4,
-	})
-	return gpu.Target{Compiler: compiler, Types: types, Casts: casts, Policy: policy, Dialect: dialect}, nil
+	return gpu.Target{Compiler: compiler, Types: types, Casts: casts, Policy: gpu.NewPolicy(p.Limits()), Dialect: dialect}, nil
 }

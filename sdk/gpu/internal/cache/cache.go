@@ -7,11 +7,16 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
 )
+
+// maxBytes is about the most that the folder holds.
+const maxBytes = 1 << 30
 
 // A Key identifies an entry by all that went into it.
 type Key [sha256.Size]byte
@@ -89,6 +94,10 @@ func (c *Cache) Get(key Key, build func() ([]byte, error)) ([]byte, error) {
 	if err := c.put(key, data); err != nil {
 		c.log.Warn("a compiled kernel was not kept", "error", err)
 	}
+	// Keys spread evenly, so one new entry in 256 pays for a look at the whole folder.
+	if key[0] == 0 {
+		c.trim(maxBytes)
+	}
 	return data, nil
 }
 
@@ -103,6 +112,23 @@ func (c *Cache) put(key Key, data []byte) error {
 		_ = c.folder.Remove(draft) // it may never have been made
 	}
 	return err
+}
+
+// trim removes the oldest entries until the rest fit in some bytes. It passes over what another process removes first.
+func (c *Cache) trim(bytes int64) {
+	entries, _ := fs.ReadDir(c.folder.FS(), ".")
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if file, err := entry.Info(); err == nil {
+			files = append(files, file)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, file := range files {
+		if bytes -= file.Size(); bytes < 0 {
+			_ = c.folder.Remove(file.Name())
+		}
+	}
 }
 
 // Close releases the folder.
