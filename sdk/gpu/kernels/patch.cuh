@@ -8,21 +8,8 @@
 //
 // The host defines index_t, AXES, OPERANDS, PARAMS and ROWS.
 
+#include "divisor.cuh"
 #include "scalar.cuh"
-
-// A Divisor divides by multiplying, where indices have 31 bits.
-struct Divisor {
-  i64 value;
-  u32 multiplier, shift;
-
-  // Divides n, and returns the remainder.
-  DEVICE index_t take(index_t& n) const {
-    const index_t whole = n;
-    if constexpr (sizeof(index_t) == 4) n = (__umulhi(u32(n), multiplier) + u32(n)) >> shift;
-    else n = value == 1 ? n : index_t(u64(n) / u64(value));
-    return whole - n * index_t(value);
-  }
-};
 
 struct Axis {
   i64 length;
