@@ -1,0 +1,295 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+)
+
+func (g *generator) arithmetic() {
+	for _, entry := range []struct {
+		code   string
+		dtypes []dtype
+		swaps  bool
+		emit   binary
+	}{
+		{"Add", wrapping, false, g.add},
+		{"Sub", wrapping, true, g.sub},
+		{"Mul", wrapping, false, g.mul},
+		{"Div", floats, true, pick(g.VDIVPS, g.VDIVPD)},
+		{"Max", numbers, false, g.pairwise("Max")},
+		{"Min", numbers, false, g.pairwise("Min")},
+		{"Eq", wrapping, false, g.comparison(equal)},
+		{"Ne", wrapping, false, g.comparison(notEqual)},
+		{"Lt", numbers, true, g.comparison(less)},
+		{"Le", numbers, true, g.comparison(lessOrEqual)},
+		{"And", words, false, pick(g.VANDPS, g.VANDPS)},
+		{"Or", words, false, pick(g.VORPS, g.VORPS)},
+		{"Xor", words, false, pick(g.VXORPS, g.VXORPS)},
+		{"Shl", words, false, pick(g.VPSLLVD, g.VPSLLVQ)},
+		{"Shr", integers, false, g.shiftRight},
+	} {
+		for _, t := range entry.dtypes {
+			o := operation{kind: "compute", code: entry.code, dtype: t}
+			g.elementwise(o, 1, func(x operand.Op, in []operand.Op) { entry.emit(t, x, x, in[0]) })
+			if o.swap = 1; entry.swaps {
+				g.elementwise(o, 1, func(x operand.Op, in []operand.Op) { entry.emit(t, x, g.held(in[0]), x) })
+			}
+		}
+	}
+	for _, t := range words {
+		g.elementwise(operation{kind: "compute", code: "Select", dtype: t}, 2,
+			func(x operand.Op, in []operand.Op) { g.blend(x, x, in[0], in[1]) })
+	}
+	for _, t := range floats {
+		g.floatArithmetic(t)
+	}
+}
+
+func (g *generator) floatArithmetic(t dtype) {
+	g.unary(operation{kind: "square", dtype: t}, func(x operand.Op) { g.mul(t, x, x, x) })
+	g.unary(operation{kind: "compute", code: "Sqrt", dtype: t}, func(x operand.Op) { sized(t, g.VSQRTPS, g.VSQRTPD)(x, x) })
+	for mode, code := range []string{"Round", "Floor", "Ceil", "Trunc"} {
+		g.unary(operation{kind: "compute", code: code, dtype: t}, func(x operand.Op) {
+			if g.is512() {
+				sized(t, g.VRNDSCALEPS, g.VRNDSCALEPD)(operand.U8(mode), x, x)
+			} else {
+				sized(t, g.VROUNDPS, g.VROUNDPD)(operand.U8(mode), x, x)
+			}
+		})
+	}
+	g.elementwise(operation{kind: "mulAdd", dtype: t}, 2,
+		func(x operand.Op, in []operand.Op) { g.scaleAndAdd(t, x, g.held(in[0]), in[1]) })
+	g.elementwise(operation{kind: "mulAdd", dtype: t, swap: 2}, 2,
+		func(x operand.Op, in []operand.Op) { g.addProduct(t, x, g.held(in[0]), in[1]) })
+	g.define(operation{kind: "polynomial", dtype: t}, func() { g.polynomial(t) })
+	g.define(operation{kind: "compute", code: "Exp", dtype: t}, func() {
+		// Four vectors at a time hide the latency, and fit the registers.
+		for group := range slices.Chunk(g.x, 4) {
+			g.exp(t, group)
+		}
+	})
+}
+
+func (g *generator) unary(o operation, emit func(x operand.Op)) {
+	g.elementwise(o, 0, func(x operand.Op, _ []operand.Op) { emit(x) })
+}
+
+// elementwise defines an operation for each mix of blocks and scalars among its operands.
+// emit updates one vector of the accumulator.
+func (g *generator) elementwise(o operation, operands int, emit func(x operand.Op, in []operand.Op)) {
+	for o.scalars = range 1 << operands {
+		g.define(o, func() {
+			in := make([][]operand.Op, len(g.x))
+			for k, name := range []string{"a", "b"}[:operands] {
+				m := g.operand(name)
+				block := g.vectors(m)
+				if o.scalars>>k&1 != 0 {
+					block = slices.Repeat([]operand.Op{g.broadcast(o.dtype, m)}, len(g.x))
+				}
+				for i, v := range block {
+					in[i] = append(in[i], v)
+				}
+			}
+			for i, x := range g.x {
+				emit(x, in[i])
+			}
+		})
+	}
+}
+
+// pick returns the binary that is one instruction for each size of lane.
+func pick(narrow, wide instruction) binary {
+	return func(t dtype, dst, x, y operand.Op) { sized(t, narrow, wide)(y, x, dst) }
+}
+
+func (g *generator) add(t dtype, dst, x, y operand.Op) {
+	if t.float {
+		sized(t, g.VADDPS, g.VADDPD)(y, x, dst)
+	} else {
+		sized(t, g.VPADDD, g.VPADDQ)(y, x, dst)
+	}
+}
+
+func (g *generator) sub(t dtype, dst, x, y operand.Op) {
+	if t.float {
+		sized(t, g.VSUBPS, g.VSUBPD)(y, x, dst)
+	} else {
+		sized(t, g.VPSUBD, g.VPSUBQ)(y, x, dst)
+	}
+}
+
+func (g *generator) mul(t dtype, dst, x, y operand.Op) {
+	switch {
+	case t.float:
+		sized(t, g.VMULPS, g.VMULPD)(y, x, dst)
+	case t.size == 4 || g.is512():
+		sized(t, g.VPMULLD, g.VPMULLQ)(y, x, dst)
+	default:
+		const half = operand.U8(32)
+		y = g.held(y)
+		cross := g.do(g.VPADDQ, g.do(g.VPMULUDQ, g.do(g.VPSRLQ, half, x), y), g.do(g.VPMULUDQ, g.do(g.VPSRLQ, half, y), x))
+		g.VPADDQ(g.do(g.VPSLLQ, half, cross), g.do(g.VPMULUDQ, x, y), dst)
+	}
+}
+
+// scaleAndAdd sets x to x*y + z.
+func (g *generator) scaleAndAdd(t dtype, x, y, z operand.Op) {
+	sized(t, g.VFMADD213PS, g.VFMADD213PD)(z, y, x)
+}
+
+// addProduct sets x to x + y*z.
+func (g *generator) addProduct(t dtype, x, y, z operand.Op) {
+	sized(t, g.VFMADD231PS, g.VFMADD231PD)(z, y, x)
+}
+
+func (g *generator) shiftRight(t dtype, dst, x, y operand.Op) {
+	switch {
+	case !t.signed:
+		sized(t, g.VPSRLVD, g.VPSRLVQ)(y, x, dst)
+	case t.size == 4 || g.is512():
+		sized(t, g.VPSRAVD, g.VPSRAVQ)(y, x, dst)
+	default:
+		negative := g.apply(g.comparison(less), t, x, g.zero())
+		g.VXORPS(negative, g.do(g.VPSRLVQ, y, g.do(g.VXORPS, negative, x)), dst)
+	}
+}
+
+// pairwise returns the binary for Add, Mul, Max or Min.
+func (g *generator) pairwise(code string) binary {
+	switch code {
+	case "Add":
+		return g.add
+	case "Mul":
+		return g.mul
+	}
+	return func(t dtype, dst, x, y operand.Op) {
+		if t.float {
+			g.floatExtreme(code, t, dst, []operand.Op{x, g.held(y)})
+		} else {
+			g.integerExtreme(code, t, dst, x, y)
+		}
+	}
+}
+
+// floatExtreme sets dst to the Max or Min of some vectors. The instructions get NaNs and the
+// zeros wrong, so those are set apart: a maximum is negative only if every argument is.
+func (g *generator) floatExtreme(code string, t dtype, dst operand.Op, vs []operand.Op) {
+	extreme, agree, other, rest := sized(t, g.VMAXPS, g.VMAXPD), g.VANDPS, g.VORPS, t.signBit()-1
+	if code == "Min" {
+		extreme, agree, other, rest = sized(t, g.VMINPS, g.VMINPD), g.VORPS, g.VANDPS, t.signBit()
+	}
+	sign := g.tree(vs, func(x, y operand.Op) operand.Op { return g.do(agree, y, x) })
+	other(g.constant(t, rest), sign, sign)
+	result := g.do(agree, sign, g.tree(vs, func(x, y operand.Op) operand.Op { return g.do(extreme, y, x) }))
+	var nans []operand.Op
+	for pair := range slices.Chunk(vs, 2) {
+		nans = append(nans, g.apply(g.comparison(unordered), t, pair[0], pair[1]))
+	}
+	g.VORPS(g.tree(nans, g.or), result, dst)
+}
+
+func (g *generator) integerExtreme(code string, t dtype, dst, x, y operand.Op) {
+	switch {
+	case t.size == 8 && !g.is512():
+		y = g.held(y)
+		g.blend(dst, g.apply(g.comparison(beats(code)), t, x, y), x, y)
+	case code == "Max" && t.signed:
+		sized(t, g.VPMAXSD, g.VPMAXSQ)(y, x, dst)
+	case code == "Max":
+		sized(t, g.VPMAXUD, g.VPMAXUQ)(y, x, dst)
+	case t.signed:
+		sized(t, g.VPMINSD, g.VPMINSQ)(y, x, dst)
+	default:
+		sized(t, g.VPMINUD, g.VPMINUQ)(y, x, dst)
+	}
+}
+
+// beats returns the comparison by which one integer is a better Max or Min than another.
+func beats(code string) predicate {
+	if code == "Max" {
+		return notLessOrEqual
+	}
+	return less
+}
+
+func (g *generator) polynomial(t dtype) {
+	coefficient, left := g.operand("a"), g.GP64()
+	sums := make([]operand.Op, len(g.x))
+	for i := range sums {
+		sums[i] = g.held(coefficient)
+	}
+	g.MOVQ(immediate(), left)
+	g.DECQ(left)
+	g.Label("horner")
+	g.ADDQ(operand.U8(lineBytes), coefficient.Base)
+	for i, x := range g.x {
+		g.scaleAndAdd(t, sums[i], x, coefficient)
+	}
+	g.DECQ(left)
+	g.JNE(operand.LabelRef("horner"))
+	g.move(sums, g.x)
+}
+
+// exp sets each x to 2^n * e^r, where x = n*ln(2) + r and |r| <= ln(2)/2.
+//
+// 2^n is applied as two factors, so that overflow and subnormals come out right. At the
+// lower clamp both are zero, which spares -inf the slow path that underflow takes on some chips.
+func (g *generator) exp(t dtype, xs []operand.Op) {
+	fractionBits, bias := sized(t, 23, 52), sized(t, 127.0, 1023)
+	c := func(value float64) operand.Op {
+		return g.constant(t, sized(t, uint64(math.Float32bits(float32(value))), math.Float64bits(value)))
+	}
+	ln2High := sized(t, float64(float32(math.Ln2)), math.Ln2)
+	ln2Low := sized(t, math.Ln2-float64(float32(math.Ln2)), 2.3190468138462996e-17)
+	// Adding this rounds to a whole number, and leaves n + 2*bias in the low bits.
+	rounder := c(math.Ldexp(1.5, fractionBits) + 2*bias)
+
+	exponents, sums := make([]operand.Op, len(xs)), make([]operand.Op, len(xs))
+	each := func(emit func(i int, x operand.Op)) {
+		for i, x := range xs {
+			emit(i, x)
+		}
+	}
+	lowest, highest := g.held(c(-2*bias*math.Ln2)), g.held(c((bias+2)*math.Ln2))
+	each(func(_ int, x operand.Op) {
+		sized(t, g.VMAXPS, g.VMAXPD)(x, lowest, x) // in this order a NaN survives
+		sized(t, g.VMINPS, g.VMINPD)(x, highest, x)
+	})
+	each(func(i int, x operand.Op) {
+		exponents[i] = g.held(rounder)
+		g.addProduct(t, exponents[i], x, c(math.Log2E))
+	})
+	each(func(i int, x operand.Op) {
+		n := g.apply(g.sub, t, exponents[i], rounder)
+		g.addProduct(t, x, n, c(-ln2High))
+		g.addProduct(t, x, n, c(-ln2Low))
+	})
+	series := expSeries(t)
+	each(func(i int, _ operand.Op) { sums[i] = g.held(c(series[len(series)-1])) })
+	for _, coefficient := range slices.Backward(series[:len(series)-1]) {
+		each(func(i int, x operand.Op) { g.scaleAndAdd(t, sums[i], x, c(coefficient)) })
+	}
+	each(func(i int, x operand.Op) {
+		shiftLeft := sized(t, g.VPSLLD, g.VPSLLQ)
+		sized(t, g.VPSRLD, g.VPSRLQ)(operand.U8(1), exponents[i], x)
+		sized(t, g.VPSUBD, g.VPSUBQ)(x, exponents[i], exponents[i])
+		shiftLeft(operand.U8(fractionBits), x, x)
+		shiftLeft(operand.U8(fractionBits), exponents[i], exponents[i])
+		g.mul(t, x, x, sums[i])
+		g.mul(t, x, x, exponents[i])
+	})
+}
+
+// expSeries returns a polynomial for e^r, lowest power first: a minimax one for f32, and Taylor's for f64.
+func expSeries(t dtype) []float64 {
+	if t == f32 {
+		return []float64{1, 1, 0.49999994, 0.16666521, 0.041668262, 0.008368672, 0.0013820967}
+	}
+	series := []float64{1}
+	for k := 1; k <= 13; k++ {
+		series = append(series, series[k-1]/float64(k))
+	}
+	return series
+}

@@ -1,0 +1,203 @@
+package main
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+func (g *generator) memory() {
+	g.loads()
+	g.define(operation{kind: "spill"}, func() { g.move(g.x, g.vectors(g.operand("a"))) })
+
+	g.store(u8, func() []operand.Op { return g.pack(g.VPACKUSWB, g.pack(g.VPACKUSDW, g.x)) })
+	g.store(u16, func() []operand.Op { return g.pack(g.VPACKUSDW, g.x) })
+	g.store(f16, func() (packed []operand.Op) {
+		for pair := range slices.Chunk(g.x, 2) {
+			low, high := g.vector(), g.vector()
+			g.VCVTPS2PH(toNearestEven, pair[0], g.half(low))
+			g.VCVTPS2PH(toNearestEven, pair[1], g.half(high))
+			g.join(low, low, high)
+			packed = append(packed, low)
+		}
+		return packed
+	})
+	for _, t := range []dtype{u32, u64, c128} {
+		g.store(t, func() []operand.Op { return g.x })
+	}
+
+	for _, t := range []dtype{u8, u16, u32, u64, c128} {
+		g.define(operation{kind: "prefetch", dtype: t}, func() {
+			a := g.operand("a")
+			for offset := 0; offset < width*t.size; offset += lineBytes {
+				g.PREFETCHT1(a.Offset(offset))
+			}
+		})
+	}
+	g.define(operation{kind: "gather"}, func() {
+		// One load at a time is as fast as the gather instructions on most chips, and far faster on some.
+		addresses, staged := g.operand("a"), field(frame, "frame_x")
+		g.move(g.x, g.vectors(staged))
+		for lane := range width / 2 {
+			address := g.GP64()
+			g.LEAQ(staged.Offset(8*lane), address) // an unchosen lane reads its own zero
+			g.CMPQ(staged.Offset(8*lane), operand.U8(0))
+			g.CMOVQNE(addresses.Offset(8*lane), address)
+			g.MOVQ(operand.Mem{Base: address}, address)
+			g.MOVQ(address, staged.Offset(8*lane))
+		}
+		g.move(g.vectors(staged), g.x)
+	})
+	for _, t := range words {
+		g.define(operation{kind: "pad", dtype: t}, func() { g.pad(t) })
+	}
+}
+
+func (g *generator) loads() {
+	for _, entry := range []struct {
+		dtype dtype
+		emit  instruction
+	}{{u8, g.VPMOVZXBD}, {u16, g.VPMOVZXWD}, {u32, g.VMOVUPS}, {f16, g.VCVTPH2PS}} {
+		g.define(operation{kind: "load", dtype: entry.dtype}, func() {
+			a := g.operand("a")
+			for i, x := range g.x {
+				entry.emit(a.Offset(i*g.vectorBytes/4*entry.dtype.size), x)
+			}
+		})
+	}
+	g.define(operation{kind: "load", dtype: bf16}, g.loadBF16)
+
+	for _, t := range []dtype{u8, u16, u32, u64} {
+		g.define(operation{kind: "load", dtype: t, scalars: 1}, func() {
+			v := g.broadcast(t, g.operand("a"))
+			if t.size < 4 {
+				g.VANDPS(g.constant(u32, 1<<(8*t.size)-1), v, v)
+			}
+			g.move(slices.Repeat([]operand.Op{v}, len(g.x)), g.x)
+		})
+	}
+}
+
+func (g *generator) loadBF16() {
+	a := g.operand("a")
+	if g.is512() {
+		for i, x := range g.x {
+			g.VPMOVZXWD(a.Offset(32*i), x)
+			g.VPSLLD(operand.U8(16), x, x)
+		}
+		return
+	}
+	// The load repeats eight elements in both halves, and one shuffle puts each above two zero bytes.
+	shuffle := g.held(g.pattern("bf16ToF32", 4, func(i int) uint64 { return 0x03028080_01008080 + uint64(i)*0x04040000_04040000 }))
+	for i, x := range g.x {
+		g.VBROADCASTI128(a.Offset(16*i), x)
+		g.VPSHUFB(shuffle, x, x)
+	}
+}
+
+// pack halves the size of each lane.
+func (g *generator) pack(emit instruction, vs []operand.Op) (packed []operand.Op) {
+	for pair := range slices.Chunk(vs, 2) {
+		v := g.do(emit, pair[1], pair[0])
+		g.inOrder(v, v)
+		packed = append(packed, v)
+	}
+	return packed
+}
+
+// store defines the store of the vectors that pack makes from the accumulator.
+func (g *generator) store(t dtype, pack func() []operand.Op) {
+	g.define(operation{kind: "store", dtype: t}, func() {
+		a, vs, room := g.operand("a"), pack(), g.GP64()
+		size := len(vs) * g.vectorBytes
+		g.MOVQ(remaining, room)
+		if t.size > 1 {
+			g.SHLQ(operand.U8(bits.TrailingZeros(uint(t.size))), room)
+		}
+		if t.size > 4 {
+			g.SUBQ(field(next, "instruction_a+operand_offset"), room)
+		}
+		g.CMPQ(room, operand.U32(size))
+		g.JLT(operand.LabelRef("tail"))
+		g.CMPQ(immediate(), operand.U8(0))
+		g.JNE(operand.LabelRef("bypass"))
+		g.Label("cached")
+		g.move(vs, g.vectors(a))
+		g.advance()
+
+		g.Label("bypass")
+		g.TESTQ(operand.U32(lineBytes-1), a.Base)
+		g.JNE(operand.LabelRef("cached"))
+		for i, v := range vs {
+			g.VMOVNTPS(v, g.vectors(a)[i])
+		}
+		g.advance()
+
+		g.Label("tail")
+		g.TESTQ(room, room)
+		g.JLE(operand.LabelRef("done"))
+		staged := operand.Mem{Base: g.GP64()}
+		g.LEAQ(field(frame, "frame_spare"), staged.Base)
+		g.move(vs, g.vectors(staged))
+		g.copyShort(a, staged, room, size)
+		g.Label("done")
+	})
+}
+
+// copyShort copies fewer than limit bytes, a power of two at a time.
+func (g *generator) copyShort(dst, src operand.Mem, bytes reg.Register, limit int) {
+	for size := limit / 2; size > 0; size /= 2 {
+		skip := fmt.Sprintf("without%d", size)
+		g.TESTQ(operand.U32(size), bytes)
+		g.JEQ(operand.LabelRef(skip))
+		for offset := 0; offset < size; offset += 32 {
+			g.copyPiece(dst.Offset(offset), src.Offset(offset), min(size, 32))
+		}
+		g.ADDQ(operand.U32(size), src.Base)
+		g.ADDQ(operand.U32(size), dst.Base)
+		g.Label(skip)
+	}
+}
+
+func (g *generator) copyPiece(dst, src operand.Mem, size int) {
+	var via reg.Register
+	move := g.VMOVDQU
+	switch size {
+	case 32:
+		via = g.YMM()
+	case 16:
+		via = g.XMM()
+	case 8:
+		via, move = g.GP64(), g.MOVQ
+	case 4:
+		via, move = g.GP32(), g.MOVL
+	case 2:
+		via, move = g.GP16(), g.MOVW
+	default:
+		via, move = g.GP8L(), g.MOVB
+	}
+	move(src, via)
+	move(via, dst)
+}
+
+// pad finds its masks in a window that slides over a block of zeros and then one of ones.
+func (g *generator) pad(t dtype) {
+	live, window := g.GP64(), g.GP64()
+	g.MOVQ(remaining, live)
+	g.SUBQ(immediate(), live)
+	g.CMPQ(live, operand.U8(blockBytes/t.size))
+	g.JGE(operand.LabelRef("done"))
+	g.XORQ(window, window)
+	g.NEGQ(live)
+	g.CMOVQGT(window, live)
+	g.LEAQ(g.pattern("zerosThenOnes", 2*blockBytes/8, func(i int) uint64 { return -uint64(8 * i / blockBytes) }), window)
+	masks := g.vectors(operand.Mem{Base: window, Disp: blockBytes, Index: live, Scale: uint8(t.size)})
+	filler := g.broadcast(t, g.operand("a"))
+	for i, x := range g.x {
+		g.blend(x, g.held(masks[i]), filler, x)
+	}
+	g.Label("done")
+}

@@ -1,0 +1,239 @@
+package tiled
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon/backends/cpu/internal/lanes"
+	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/op"
+)
+
+// A space is what one program loops over: an axis of rows, and lanes that run through some
+// axes as if they were one. A tile may cut the rows and the first of those, but holds the others whole.
+type space struct {
+	row   int
+	lanes []int
+}
+
+// A layout is a way to cut a map into tiles. It never depends on the threads, since it fixes the order of sums.
+type layout struct {
+	space
+	kind core.KernelKind
+	// extent is a tile's length along each axis. Along the reduced one, that is a chunk.
+	extent []int
+	// cycles is the estimated time for each element.
+	cycles float64
+}
+
+const (
+	// Lanes run through at most this many axes, with this many elements in those that stay whole.
+	mostLaneAxes   = 4
+	mostInnerLanes = 512
+	// A sum takes this many terms one after another, before the tree takes over.
+	sequentialTerms = 64
+	// A side of this many elements keeps a transposed tile's runs long enough for memory.
+	transposeSide = 256
+	// residentBytes is what stays in a core's second-level cache from one pass to the next.
+	residentBytes = 256 << 10
+)
+
+func (p *plan) bestLayout() layout {
+	free := len(p.Shape)
+	if p.reduced != none {
+		free--
+	}
+	best, work := layout{cycles: math.Inf(1)}, p.work()
+	consider := func(row int, axes ...int) {
+		l := p.cut(space{row, axes})
+		if l.cycles = p.estimate(&l, work); l.cycles < best.cycles {
+			best = l
+		}
+	}
+	withEachRow := func(axes ...int) {
+		for row := free - 1; row >= 0; row-- {
+			if !slices.Contains(axes, row) {
+				consider(row, axes...)
+			}
+		}
+	}
+	choose := withEachRow
+	if p.reduced != none {
+		withEachRow(p.reduced)
+		choose = func(axes ...int) { consider(p.reduced, axes...) }
+	}
+	var group []int
+	for axis := free - 1; axis > 0; axis-- {
+		choose(axis)
+		group = slices.Concat([]int{axis}, group)
+		if len(group) > 1 && len(group) <= mostLaneAxes && p.inner(space{lanes: group}) <= mostInnerLanes {
+			choose(group...)
+		}
+	}
+	return best
+}
+
+// inner returns the lanes in one step along a space's first lane axis.
+func (p *plan) inner(s space) int {
+	n := 1
+	for _, axis := range s.lanes[1:] {
+		n *= p.Shape[axis]
+	}
+	return n
+}
+
+// cut chooses the sides of a space's tiles.
+func (p *plan) cut(s space) layout {
+	l := layout{space: s, kind: core.KernelElementwise, extent: slices.Repeat([]int{1}, len(p.Shape))}
+	transposed := slices.ContainsFunc(p.operands, func(o operand) bool {
+		return o.plain() && abs(o.strides[s.row]) == o.dtype.Size() && p.access(&o, s) == staged
+	})
+	switch {
+	case p.running != none:
+		l.kind = core.KernelScan
+	case p.reduced == s.row:
+		l.kind = core.KernelColumns
+	case p.reduced != none:
+		l.kind = core.KernelRows
+	case transposed:
+		l.kind = core.KernelTranspose
+	}
+	inner := p.inner(s)
+	allRows, allLanes := p.Shape[s.row], p.Shape[s.lanes[0]]*inner
+	tile := p.Policy.Launch(core.Problem{Kind: l.kind, DType: p.Outputs[0].DType, Rows: p.Rows(), Length: p.Length()}).Tile
+
+	rows, width := max(tile/allLanes, 1), tile
+	switch {
+	case transposed:
+		width = max(tile/allRows, transposeSide)
+		rows = max(tile/min(width, allLanes), transposeSide)
+	case p.reduced == s.row && p.revisits():
+		width = min(max(residentBytes/4/allRows, transposeSide), tile)
+	}
+	if p.reduced == s.row {
+		rows = sequentialTerms
+	} else if p.reduced != none && p.sums() {
+		width = min(width, sequentialTerms*lanes.Width)
+	}
+
+	for _, axis := range s.lanes {
+		l.extent[axis] = p.Shape[axis]
+	}
+	l.extent[s.row] = evenly(allRows, rows, 1)
+	// Whole blocks keep every tile's start aligned.
+	l.extent[s.lanes[0]] = evenly(p.Shape[s.lanes[0]], max(width/inner, 1), lanes.Width/min(inner&-inner, lanes.Width))
+	return l
+}
+
+// evenly returns the length of the fewest equal pieces of about the given length, in whole units.
+func evenly(length, piece, unit int) int {
+	return min(roundUp(ceilDiv(length, ceilDiv(length, piece)), unit), length)
+}
+
+func (p *plan) sums() bool {
+	return slices.ContainsFunc(p.Nodes, func(n op.Node) bool { return n.Code == op.ReduceSum })
+}
+
+// revisits reports whether any element is used after a reduction, which takes a second pass.
+func (p *plan) revisits() bool {
+	for id, stage := range p.stages {
+		if stage > 0 && (p.varies(op.NodeID(id)) || stage > 1) {
+			return true
+		}
+	}
+	return false
+}
+
+// varies reports whether a node changes along a row. In a map that does not reduce, all count as doing so.
+func (p *plan) varies(id op.NodeID) bool { return p.reduced == none || p.variation[id].Has(p.reduced) }
+
+// instructions estimates what a node costs, in simple instructions on one block.
+func instructions(n op.Node) int {
+	blocks := max(n.DType.Size()/4, 1)
+	switch {
+	case n.Code == op.Const || n.Code == op.Param || n.Code == op.Bitcast:
+		return 0
+	case n.Code == op.Div || n.Code == op.Sqrt:
+		return 4 * blocks
+	case n.Code == op.Exp:
+		return 8 * blocks
+	case n.Code == op.Gather || n.Code == op.Rem || n.Code > op.Exp && !n.Code.Reduces():
+		return 24 * blocks
+	default:
+		return blocks
+	}
+}
+
+// work estimates the cycles that one block takes.
+func (p *plan) work() float64 {
+	const cyclesEach = 3
+	total := 2 + len(p.Stores)
+	for id, n := range p.Nodes {
+		if p.varies(op.NodeID(id)) || n.Code.Reduces() {
+			total += instructions(n)
+		}
+	}
+	return float64(cyclesEach * total)
+}
+
+// estimate returns the cycles that a layout takes for each element.
+func (p *plan) estimate(l *layout, work float64) float64 {
+	const (
+		perProgram, perRow = 100, 10
+		// perFinish combines a row's lanes, and perRun is the wait for memory at the start of a contiguous run.
+		perFinish, perRun = 40, 20
+		// perGathered is for one element, at an index that differs from lane to lane.
+		perGathered = 3
+	)
+	rows, width := l.extent[l.row], l.extent[l.lanes[0]]*p.inner(l.space)
+	elements := float64(rows * width)
+	row := perRow + work*float64(ceilDiv(width, lanes.Width))
+	for _, n := range p.Nodes {
+		if n.Code.Reduces() && l.row != p.reduced {
+			row += perFinish
+		}
+		if n.Code == op.Gather && !p.wholeRuns(&p.operands[n.Imm], n.Args[0], l.space) {
+			row += perGathered * float64(width)
+		}
+	}
+	tile := float64(perProgram*(1+2*slices.Max(p.stages))) + row*float64(rows)
+	for i := range p.operands {
+		o := &p.operands[i]
+		if !o.plain() || !p.inBody(o) {
+			continue
+		}
+		all, here := o.count(p.Shape), o.count(l.extent)
+		if all*o.dtype.Size() > residentBytes {
+			tile += perRun * float64(here) / float64(p.run(o, l.extent))
+		}
+		if p.access(o, l.space) == staged {
+			s := p.newStage(o, l.space, l.extent)
+			copying := s.cycles(p.Level)
+			if all == here && !o.written {
+				// It is the same in every tile, and is copied once for many.
+				copying *= max(elements/float64(op.Elements(p.Shape)), 1.0/16)
+			}
+			tile += copying
+		}
+	}
+	return tile / elements
+}
+
+// inBody reports whether an operand is used at each element, rather than once a row.
+func (p *plan) inBody(o *operand) bool {
+	return p.reduced == none || !o.written || o.strides[p.reduced] != 0
+}
+
+// run returns how many of an operand's elements within a tile lie together in memory.
+func (p *plan) run(o *operand, extent []int) int {
+	const line = 64
+	n, reach := 1, o.dtype.Size()
+	used := make([]bool, len(extent))
+	for axis := 0; axis < len(extent); axis++ {
+		if stride := abs(o.strides[axis]); !used[axis] && stride != 0 && stride < reach+line && extent[axis] > 1 {
+			n, reach = n*extent[axis], reach+stride*(extent[axis]-1)
+			used[axis], axis = true, -1
+		}
+	}
+	return n
+}
