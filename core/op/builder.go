@@ -13,6 +13,8 @@ import (
 // call them inside [Builder.Try], which returns that fault.
 type Builder struct {
 	Plan Plan
+	// Lacks is the dtypes that a device does not have, for operators that can do without one.
+	Lacks dtype.Set
 	// Accumulator gives the dtype in which a device computes t. If nil, that is t.Wide().
 	Accumulator func(t dtype.DType) dtype.DType
 	// Specialized reports whether a device has a kernel for a whole operator. If nil, it has none.

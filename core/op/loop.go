@@ -100,7 +100,12 @@ func (l *Loop) Index(axis int) Expr {
 // Const returns a value that is compiled into the kernel.
 func (l *Loop) Const(value float64, t dtype.DType) Expr {
 	wide := t.Real().Wide()
-	return l.node(Node{Code: Const, DType: wide, Imm: ScalarOf(value).Bits(wide)}).Cast(t)
+	return l.Bits(ScalarOf(value).Bits(wide), wide).Cast(t)
+}
+
+// Bits returns the constant that has the given bits. T is in [Arithmetic].
+func (l *Loop) Bits(bits uint64, t dtype.DType) Expr {
+	return l.node(Node{Code: Const, DType: t, Imm: bits})
 }
 
 // Param returns a value that the kernel takes as an argument. T is in [Arithmetic], or complex.

@@ -1,5 +1,7 @@
 package op
 
+import "github.com/tenon/tenon/core/dtype"
+
 // A Plan is a list of steps over numbered buffers, for fixed shapes and strides.
 // An operator's call is a short plan, and a compiled function a long one.
 // It crosses to the backend once, and then runs any number of times on new buffers.
@@ -31,6 +33,20 @@ const (
 	Temporary                 // lives only during the run
 	Fault                     // is one i32, which is zero before the run
 )
+
+// DTypes returns every dtype that a device needs to run the plan.
+func (p *Plan) DTypes() dtype.Set {
+	var set dtype.Set
+	Walk(p.Steps, func(step Step) {
+		if m, ok := step.(*Map); ok {
+			set |= m.DTypes()
+		}
+		for _, v := range Views(step) {
+			set |= dtype.SetOf(v.DType)
+		}
+	})
+	return set & dtype.All
+}
 
 // Walk calls visit on each step, and then on the steps of its body if it is a [Call].
 func Walk(steps []Step, visit func(Step)) {

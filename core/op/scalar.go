@@ -75,6 +75,15 @@ func (s Scalar) exact() *big.Float {
 	}
 }
 
+// Minus returns s - other, rounded once.
+func (s Scalar) Minus(other Scalar) float64 {
+	if !s.IsInteger() || !other.IsInteger() {
+		return s.Float() - other.Float()
+	}
+	difference, _ := new(big.Float).Sub(s.exact(), other.exact()).Float64()
+	return difference
+}
+
 // IsInteger reports whether s is a whole number.
 func (s Scalar) IsInteger() bool { return !math.IsNaN(s.Float()) && s.exact().IsInt() }
 

@@ -49,7 +49,7 @@ func (p *Plan) validateStep(step Step) error {
 }
 
 func (p *Plan) validateView(v View) error {
-	if !v.DType.In(dtype.All) || v.Buffer < 0 || int(v.Buffer) >= len(p.Buffers) || !v.bounded() {
+	if !v.DType.In(dtype.All) || v.Buffer < 0 || int(v.Buffer) >= len(p.Buffers) || !v.Bounded() {
 		return fmt.Errorf("malformed view %v", v)
 	}
 	start, end := v.Reach()
@@ -59,9 +59,9 @@ func (p *Plan) validateView(v View) error {
 	return nil
 }
 
-// bounded reports whether Reach is safe from overflow. A step's view may have
+// Bounded reports whether Reach is safe from overflow. A step's view may have
 // more axes and elements than a tensor, since steps split and repeat axes.
-func (v View) bounded() bool {
+func (v View) Bounded() bool {
 	within := func(n, limit int) bool { return -limit <= n && n <= limit }
 	if len(v.Strides) != v.Rank() || v.Rank() > maxStepRank || !within(v.Offset, 2*MaxElements) {
 		return false

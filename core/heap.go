@@ -1,0 +1,145 @@
+package core
+
+import (
+	"math"
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenon/tenon/internal/wire"
+)
+
+// leastGrowth is how far a device's memory may grow between collections, if it has the room.
+const leastGrowth = 256 << 20
+
+// A heap counts the device memory that tensors hold. Go's collector cannot see
+// that memory, so the heap runs it when the count has doubled, or nears the limit.
+type heap struct {
+	queue wire.Queue
+	limit int64
+
+	bytes, goal atomic.Int64
+	collecting  sync.Mutex
+
+	orphansMu sync.Mutex
+	orphans   []*claim
+	reaping   sync.Mutex
+}
+
+func (h *heap) init(queue wire.Queue, limit int) {
+	h.queue, h.limit = queue, int64(limit)
+	if limit == 0 {
+		h.limit = math.MaxInt64
+	}
+	h.setGoal(0)
+}
+
+func (h *heap) setGoal(needed int64) {
+	growth := min(max(needed, leastGrowth), (h.limit-needed)/2)
+	h.goal.Store(min(needed+growth, h.limit))
+}
+
+// makeRoom is called before a command that needs some bytes.
+func (h *heap) makeRoom(bytes int) {
+	fits := func() bool { return h.bytes.Load()+int64(bytes) <= h.goal.Load() }
+	if bytes == 0 || fits() || int64(bytes) > h.limit {
+		return
+	}
+	h.collecting.Lock()
+	defer h.collecting.Unlock()
+	if !fits() {
+		runtime.GC()
+		awaitCleanups()
+		h.reap()
+		h.setGoal(h.bytes.Load() + int64(bytes))
+	}
+}
+
+// awaitCleanups waits for the cleanups that a collection has queued.
+// The wait is bounded, since another package's cleanup may block.
+func awaitCleanups() {
+	counts := []metrics.Sample{{Name: "/gc/cleanups/queued:cleanups"}, {Name: "/gc/cleanups/executed:cleanups"}}
+	metrics.Read(counts)
+	queued, start := counts[0].Value.Uint64(), time.Now()
+	for counts[1].Value.Uint64() < queued && time.Since(start) < time.Second/4 {
+		time.Sleep(20 * time.Microsecond)
+		metrics.Read(counts[1:])
+	}
+}
+
+// orphan takes the claim of a tensor that was dropped without Free.
+// It runs as a cleanup, so it must not wait for the queue.
+func (h *heap) orphan(c *claim) {
+	h.orphansMu.Lock()
+	defer h.orphansMu.Unlock()
+	if h.orphans = append(h.orphans, c); len(h.orphans) == 1 {
+		go h.reap()
+	}
+}
+
+func (h *heap) reap() {
+	h.reaping.Lock()
+	defer h.reaping.Unlock()
+	h.orphansMu.Lock()
+	orphans := h.orphans
+	h.orphans = nil
+	h.orphansMu.Unlock()
+	for _, c := range orphans {
+		c.release()
+	}
+}
+
+// An allocation is device memory that tensors share. The last reference frees it.
+type allocation struct {
+	heap   *heap
+	handle wire.Handle
+	bytes  int
+	refs   refCount
+
+	// A compiled function needs these to tell when a value that it captured is stale.
+	writes  atomic.Uint32
+	sources []*allocation // recorded only during a trace
+}
+
+// allocated counts an allocation that the backend has been told of. The caller has its one reference.
+func (h *heap) allocated(handle wire.Handle, bytes int) *allocation {
+	h.bytes.Add(int64(bytes))
+	a := &allocation{heap: h, handle: handle, bytes: bytes}
+	a.refs.Store(1)
+	return a
+}
+
+func (a *allocation) release() {
+	if a.refs.Add(-1) == 0 {
+		a.heap.bytes.Add(-int64(a.bytes))
+		_ = a.heap.queue.Free(a.handle) // fails only if the backend is gone, and its memory with it
+	}
+}
+
+// A claim is one tensor's reference to an allocation. Scopes and cleanups
+// hold the claim and not the tensor, so that a tensor can still be collected.
+type claim struct {
+	*allocation
+	released atomic.Bool
+	scope    atomic.Pointer[Scope]
+}
+
+func (c *claim) release() {
+	if c.released.CompareAndSwap(false, true) {
+		c.allocation.release()
+	}
+}
+
+// A refCount counts references, and stays at zero once it gets there.
+type refCount struct{ atomic.Int32 }
+
+func (c *refCount) retain() bool {
+	for {
+		refs := c.Load()
+		if refs == 0 || c.CompareAndSwap(refs, refs+1) {
+			return refs > 0
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
+)
+
+// ArgMax returns the i64 place of the first largest element along an axis, and drops that axis. NaN wins.
+func ArgMax(x *Tensor, axis int) *Tensor { return argMaxOperator.with(argAttrs{Axis: axis}).call(x) }
+
+// ArgMin returns the i64 place of the first smallest element along an axis, and drops that axis. NaN wins.
+func ArgMin(x *Tensor, axis int) *Tensor { return argMinOperator.with(argAttrs{Axis: axis}).call(x) }
+
+type argAttrs struct {
+	Axis     int  `json:"axis"`
+	KeepDims bool `json:"keepdims"`
+}
+
+var (
+	argMaxOperator = argReduction("argmax", op.Expr.ArgMax)
+	argMinOperator = argReduction("argmin", op.Expr.ArgMin)
+)
+
+func argReduction(name string, find func(op.Expr) op.Expr) *typedOperator[argAttrs] {
+	return define(definition[argAttrs]{
+		name: name, inputs: "x", types: dtype.Reals, defaults: argAttrs{Axis: -1}, samples: onEitherAxis,
+		lower: func(b *op.Builder, in []op.View, a argAttrs) []op.View {
+			x := in[0]
+			l := b.Rows(x.Shape, a.Axis)
+			b.Require(l.Length() > 0, ErrShape, "there is no element to choose from")
+			places := l.RowResult(find(loadAs(l, x, numberType(x.DType))), I64)
+			if !a.KeepDims {
+				places = places.At(a.Axis, 0)
+			}
+			return one(places)
+		},
+	})
+}
+
+var onEitherAxis = onMatrix("", `"axis": 0`)
+
+// CumSum returns the running sum along an axis. Dtypes are as for [Sum].
+func CumSum(x *Tensor, axis int) *Tensor { return cumSumOperator.with(axisAttrs{axis}).call(x) }
+
+// CumProd returns the running product along an axis. Dtypes are as for [Sum].
+func CumProd(x *Tensor, axis int) *Tensor { return cumProdOperator.with(axisAttrs{axis}).call(x) }
+
+type axisAttrs struct {
+	Axis int `json:"axis"`
+}
+
+var (
+	cumSumOperator  = scanning("cumsum", op.Add)
+	cumProdOperator = scanning("cumprod", op.Mul)
+)
+
+func scanning(name string, combine op.Code) *typedOperator[axisAttrs] {
+	return define(definition[axisAttrs]{
+		name: name, inputs: "x", types: dtype.All, defaults: axisAttrs{-1}, samples: onEitherAxis,
+		lower: func(b *op.Builder, in []op.View, a axisAttrs) []op.View {
+			return one(scan(b, combine, in[0], b.Axis(a.Axis, in[0].Rank())))
+		},
+	})
+}
+
+func scan(b *op.Builder, combine op.Code, x op.View, axis int) op.View {
+	into := func(out, x op.View) {
+		accumulator := out.DType.Wide()
+		if x.DType != accumulator && !op.DirectCast(x.DType, accumulator) {
+			x = b.Convert(x, x.DType.Wide())
+		}
+		b.Scan(op.Scan{Combine: combine, Accumulator: accumulator, In: x.MoveAxis(axis, -1), Out: out.MoveAxis(axis, -1)})
+	}
+	out := b.New(totalType(x.DType), x.Shape...)
+	switch {
+	case !x.DType.In(dtype.Complexes):
+		into(out, x)
+	case combine == op.Add:
+		into(out.Part(0), x.Part(0))
+		into(out.Part(1), x.Part(1))
+	default:
+		// A backend scans only reals, so magnitudes are multiplied and angles added.
+		polar := func(combine op.Code, part func(op.Expr) op.Expr) op.View {
+			l := b.Loop(x.Shape)
+			return scan(b, combine, l.Result(part(l.Load(x)), x.DType.Real()), axis)
+		}
+		magnitudes, angles := polar(op.Mul, op.Expr.Abs), polar(op.Add, angleOf)
+		l := b.Loop(x.Shape)
+		l.Store(out, fromPolar(l.Load(magnitudes), l.Load(angles)))
+		l.End()
+	}
+	return out
+}
+
+// Sort orders x along an axis from the smallest, and returns the i64 places that the values came from.
+// Equal elements keep their order, and NaN is the largest.
+func Sort(x *Tensor, axis int) (values, indices *Tensor) {
+	return pair(sortOperator.with(sortAttrs{Axis: axis}).Apply(x))
+}
+
+// SortDescending is [Sort] from the largest.
+func SortDescending(x *Tensor, axis int) (values, indices *Tensor) {
+	return pair(sortOperator.with(sortAttrs{Axis: axis, Descending: true}).Apply(x))
+}
+
+// TopK returns the first k of what [SortDescending] does, without sorting the rest.
+func TopK(x *Tensor, k, axis int) (values, indices *Tensor) {
+	return pair(topKOperator.with(topKAttrs{K: k, Axis: axis, Largest: true}).Apply(x))
+}
+
+// BottomK returns the first k of what [Sort] does, without sorting the rest.
+func BottomK(x *Tensor, k, axis int) (values, indices *Tensor) {
+	return pair(topKOperator.with(topKAttrs{K: k, Axis: axis}).Apply(x))
+}
+
+func pair(results []*Tensor) (first, second *Tensor) { return results[0], results[1] }
+
+type sortAttrs struct {
+	Axis       int  `json:"axis"`
+	Descending bool `json:"descending"`
+}
+
+var sortOperator = define(definition[sortAttrs]{
+	name: "sort", inputs: "x", types: dtype.Reals, defaults: sortAttrs{Axis: -1}, outputs: two[sortAttrs],
+	samples: onMatrix("", `"axis": 0, "descending": true`),
+	lower: func(b *op.Builder, in []op.View, a sortAttrs) []op.View {
+		axis := b.Axis(a.Axis, in[0].Rank())
+		return firstInOrder(b, in[0], in[0].Shape[axis], axis, a.Descending)
+	},
+})
+
+type topKAttrs struct {
+	K       int  `json:"k"`
+	Axis    int  `json:"axis"`
+	Largest bool `json:"largest"`
+}
+
+var topKOperator = define(definition[topKAttrs]{
+	name: "topk", inputs: "x", types: dtype.Reals, defaults: topKAttrs{Axis: -1, Largest: true}, outputs: two[topKAttrs],
+	lower: func(b *op.Builder, in []op.View, a topKAttrs) []op.View {
+		axis := b.Axis(a.Axis, in[0].Rank())
+		b.Require(a.K >= 0 && a.K <= in[0].Shape[axis], ErrArgument, "k is %d, but the axis has %d elements", a.K, in[0].Shape[axis])
+		return firstInOrder(b, in[0], a.K, axis, a.Largest)
+	},
+	samples: func(s sampler) []op.Sample {
+		return onMatrix(fmt.Sprintf(`"k": %d`, min(s.length, 50)), fmt.Sprintf(`"k": %d, "axis": 0, "largest": false`, min(s.rows, 3)))(s)
+	},
+})
+
+// firstInOrder returns the first k values along an axis, and their places.
+func firstInOrder(b *op.Builder, x op.View, k, axis int, descending bool) []op.View {
+	shape := withLength(x.Shape, axis, k)
+	values, indices := b.New(x.DType, shape...), b.New(I64, shape...)
+	b.Sort(op.Sort{In: x.MoveAxis(axis, -1), Values: values.MoveAxis(axis, -1), Indices: indices.MoveAxis(axis, -1), Descending: descending})
+	return []op.View{values, indices}
+}
+
+// withLength returns shape with another length for one axis, which counts from the front.
+func withLength(shape []int, axis, length int) []int {
+	shape = slices.Clone(shape)
+	shape[axis] = length
+	return shape
+}

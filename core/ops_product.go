@@ -1,0 +1,275 @@
+package core
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
+)
+
+// A product is alpha * a·b + beta * c under NumPy's rules for matmul. C may be absent.
+type product struct {
+	a, b, c     op.View
+	alpha, beta float64
+	tf32        bool
+}
+
+// productType is the dtype of a product of two tensors of dtype t.
+func productType(t DType) DType {
+	if t == I8 {
+		return I32
+	}
+	return t
+}
+
+// lower returns the product in the dtype t, which is productType's or the operands' wide one.
+func (p product) lower(b *op.Builder, t DType) op.View {
+	b.SameDType(p.a, p.b, p.c)
+	requireRank(b, "each operand", p.a, 1)
+	requireRank(b, "each operand", p.b, 1)
+	left, right := p.a, p.b
+	if left.Rank() == 1 {
+		p.a = left.InsertAxis(0, 1, 0)
+	}
+	if right.Rank() == 1 {
+		p.b = right.InsertAxis(1, 1, 0)
+	}
+	b.Require(p.a.Length(-1) == p.b.Length(-2), ErrShape, "the inner lengths %d and %d differ", p.a.Length(-1), p.b.Length(-2))
+	batch := b.BroadcastShapes(p.a.Shape[:p.a.Rank()-2], p.b.Shape[:p.b.Rank()-2])
+	out := b.New(t, append(batch, p.a.Length(-2), p.b.Length(-1))...)
+	if t.In(dtype.Complexes) {
+		p.complexInto(b, out)
+	} else {
+		b.MatMul(op.MatMul{A: p.a, B: p.b, C: p.c, Out: out, Alpha: p.alpha, Beta: p.beta, TF32: p.tf32})
+	}
+	if left.Rank() == 1 {
+		out = out.At(-2, 0)
+	}
+	if right.Rank() == 1 {
+		out = out.At(-1, 0)
+	}
+	return out
+}
+
+// complexInto makes one real product of a complex one. A row of a is its parts side by side,
+// so each row of b is needed twice: as it is for the real parts, and times i for the imaginary.
+func (p product) complexInto(b *op.Builder, out op.View) {
+	rows := p.b.Rank() - 2
+	doubled := b.New(out.DType, withLength(p.b.Shape, rows, 2*p.b.Shape[rows])...)
+	l := b.Loop(p.b.Shape)
+	z := l.Load(p.b)
+	l.Store(doubled.Slice(rows, 0, p.b.Shape[rows], 2), z)
+	l.Store(doubled.Slice(rows, 1, p.b.Shape[rows], 2), z.Imag().Neg().WithImag(z.Real()))
+	l.End()
+	m := op.MatMul{A: asParts(b, p.a), B: asParts(b, doubled), Out: asParts(b, out), Alpha: p.alpha, Beta: p.beta, TF32: p.tf32}
+	if p.c.Present() && p.beta != 0 {
+		m.C = asParts(b, b.Broadcast(p.c, out.Shape))
+	}
+	b.MatMul(m)
+}
+
+// asParts returns a complex tensor as reals, with the parts side by side along the last axis.
+func asParts(b *op.Builder, z op.View) op.View {
+	if z.Stride(-1) != 1 {
+		z = b.Clone(z)
+	}
+	last := z.Rank() - 1
+	parts := z.Part(0)
+	parts.Shape, parts.Strides[last] = withLength(z.Shape, last, 2*z.Shape[last]), 1
+	return parts
+}
+
+const productTypes = inexact | 1<<I8
+
+// MatMul returns the matrix product of a and b under NumPy's rules: leading axes
+// broadcast, and a vector is a row on the left or a column on the right. I8 gives i32.
+func MatMul(a, b *Tensor) *Tensor { return matMulOperator.call(a, b) }
+
+// MatMulTF32 is [MatMul], but may round f32 operands to 10 bits of fraction where that is faster.
+func MatMulTF32(a, b *Tensor) *Tensor { return matMulOperator.with(matMulAttrs{true}).call(a, b) }
+
+// MatMulInto sets dst to the product of a and b, and returns it.
+func MatMulInto(dst, a, b *Tensor) *Tensor { return matMulOperator.into(dst, a, b) }
+
+type matMulAttrs struct {
+	TF32 bool `json:"tf32"`
+}
+
+var matMulOperator = define(definition[matMulAttrs]{
+	name: "matmul", inputs: "a b", types: productTypes,
+	lower: func(b *op.Builder, in []op.View, a matMulAttrs) []op.View {
+		return one(product{a: in[0], b: in[1], alpha: 1, tf32: a.TF32}.lower(b, productType(in[0].DType)))
+	},
+	samples: func(s sampler) []op.Sample {
+		return []op.Sample{
+			sample("", s.matrix(), s.tensor(s.length, s.columns())),
+			sample("", s.tensor(2, 1, s.columns(), s.length), s.tensor(3, s.length, min(s.rows, 16))),
+			sample("", s.matrix(), s.row()),
+		}
+	},
+})
+
+// columns is a third length for products, which keeps their work in step with the sample's size.
+func (s sampler) columns() int { return min(s.rows+4, 40) }
+
+// GEMM returns alpha * a·b + beta * c, for matrices or batches of them.
+// C may be nil, and broadcasts. It is not read when beta is 0. To transpose an operand, pass [T] of it.
+func GEMM(alpha float64, a, b *Tensor, beta float64, c *Tensor) *Tensor {
+	return gemmOperator.with(gemmAttrs{Alpha: alpha, Beta: beta}).call(a, b, c)
+}
+
+type gemmAttrs struct {
+	matMulAttrs
+	Alpha  float64 `json:"alpha"`
+	Beta   float64 `json:"beta"`
+	TransA bool    `json:"trans_a"`
+	TransB bool    `json:"trans_b"`
+}
+
+var gemmOperator = define(definition[gemmAttrs]{
+	name: "gemm", inputs: "a b c?", types: inexact, defaults: gemmAttrs{Alpha: 1},
+	lower: func(b *op.Builder, in []op.View, a gemmAttrs) []op.View {
+		p := product{a: in[0], b: in[1], c: in[2], alpha: a.Alpha, beta: a.Beta, tf32: a.TF32}
+		requireRank(b, "a", p.a, 2)
+		requireRank(b, "b", p.b, 2)
+		if a.TransA {
+			p.a = p.a.T()
+		}
+		if a.TransB {
+			p.b = p.b.T()
+		}
+		return one(p.lower(b, p.a.DType))
+	},
+	samples: func(s sampler) []op.Sample {
+		return []op.Sample{sample(`"alpha": 0.5, "beta": 2, "trans_b": true`, s.matrix(), s.tensor(s.columns(), s.length), s.tensor(s.rows, s.columns()))}
+	},
+})
+
+// Linear returns x·weightᵀ + bias, where weight is [out, in]. Bias may be nil.
+func Linear(x, weight, bias *Tensor) *Tensor { return linearOperator.call(x, weight, bias) }
+
+// ActivatedLinear returns an activation of [Linear], and rounds only once.
+func ActivatedLinear(x, weight, bias *Tensor, activation Activation) *Tensor {
+	return linearOperator.with(linearAttrs{Activation: activation}).call(x, weight, bias)
+}
+
+// An Activation names a function for [ActivatedLinear].
+type Activation string
+
+// The activations.
+const (
+	ActivationReLU Activation = "relu"
+	ActivationGELU Activation = "gelu"
+	ActivationSiLU Activation = "silu"
+)
+
+var activations = map[Activation]func(op.Expr) op.Expr{ActivationReLU: relu, ActivationGELU: gelu, ActivationSiLU: silu}
+
+type linearAttrs struct {
+	matMulAttrs
+	Activation Activation `json:"activation"`
+}
+
+var linearOperator = define(definition[linearAttrs]{
+	name: "linear", inputs: "x weight bias?", types: productTypes,
+	lower: func(b *op.Builder, in []op.View, a linearAttrs) []op.View {
+		x, weight, bias := in[0], in[1], in[2]
+		b.Require(weight.Rank() == 2, ErrShape, "weight must be [out, in]")
+		b.Require(x.DType != I8 || !bias.Present(), ErrDType, "an i8 product takes no bias")
+		p := product{a: x, b: weight.T(), c: bias, alpha: 1, beta: 1, tf32: a.TF32}
+		if a.Activation == "" {
+			return one(p.lower(b, productType(x.DType)))
+		}
+		activate, known := activations[a.Activation]
+		b.Require(known, ErrArgument, "the activation is %q, but must be relu, gelu or silu", a.Activation)
+		b.CheckDType("x", x, dtype.Floats)
+		sums := p.lower(b, x.DType.Wide())
+		l := b.Loop(sums.Shape)
+		return one(l.Result(activate(l.Load(sums)), x.DType))
+	},
+	samples: func(s sampler) []op.Sample {
+		weight := s.tensor(s.columns(), s.length)
+		samples := []op.Sample{sample("", s.row(), s.matrix()), sample("", s.tensor(min(s.rows, 3), s.length), s.matrix())}
+		if s.dtype.In(dtype.Floats) {
+			samples = append(samples, each([]op.SampleInput{s.matrix(), weight, s.tensor(s.columns())}, "", `"activation": "gelu"`)...)
+		}
+		return samples
+	},
+})
+
+// CosineSimilarity returns the cosine between each row of a [m, d] and each of b [n, d], as [m, n]. A zero row gives 0.
+func CosineSimilarity(a, b *Tensor) *Tensor { return cosineOperator.call(a, b) }
+
+var cosineOperator = define(definition[none]{
+	name: "cosine_similarity", inputs: "a b", types: dtype.Floats,
+	lower: func(b *op.Builder, in []op.View, _ none) []op.View {
+		t := in[0].DType
+		b.SameDType(in...)
+		// Rows are scaled by a power of two, which is exact, so that no product overflows.
+		prepare := func(x op.View) (rows, inverseNorms op.View) {
+			requireRank(b, "each operand", x, 2)
+			l := b.Rows(x.Shape, -1)
+			v := l.Load(x)
+			if rows = x; t.In(dtype.SetOf(BF16, F32, F64)) {
+				peak := v.Abs().ReduceMax()
+				v = v.Mul(peak.Max(v.Const(0x1p-126)).Apply(op.Log2).Apply(op.Floor).Neg().Apply(op.Exp2))
+				rows = b.New(t, x.Shape...)
+				l.Store(rows, v)
+				v = v.Cast(t).Widen()
+			}
+			norm := v.Square().ReduceSum().Sqrt()
+			return rows, l.RowResult(norm.Is(0).Select(norm, norm.Reciprocal()), t.Wide())
+		}
+		left, leftScales := prepare(in[0])
+		right, rightScales := prepare(in[1])
+		dots := product{a: left, b: right.T(), alpha: 1}.lower(b, t.Wide())
+		l := b.Loop(dots.Shape)
+		return one(l.Result(l.Load(dots).Mul(l.Load(leftScales)).Mul(l.Load(rightScales.T())), t))
+	},
+	samples: func(s sampler) []op.Sample {
+		return []op.Sample{sample("", s.matrix(), s.tensor(s.columns(), s.length))}
+	},
+})
+
+// Hadamard returns the orthonormal Walsh-Hadamard transform of x over its last axis, whose length is a power of two.
+func Hadamard(x *Tensor) *Tensor { return hadamardOperator.call(x) }
+
+var hadamardOperator = define(definition[none]{
+	name: "hadamard", inputs: "x", types: dtype.Reals,
+	lower: func(b *op.Builder, in []op.View, _ none) []op.View {
+		// The transform is a Kronecker product of small ones, each of which is a matrix product.
+		const mostBits = 6
+		requireRank(b, "x", in[0], 1)
+		t, n := floatType(in[0].DType), in[0].Length(-1)
+		b.Require(bits.OnesCount(uint(n)) == 1, ErrShape, "the length %d is not a power of two", n)
+		x, total := inDType(b, in[0], t), in[0].Elements()
+		for done := 1; done < n; {
+			left := bits.TrailingZeros(uint(n / done))
+			stages := (left + mostBits - 1) / mostBits
+			size := 1 << ((left + stages - 1) / stages)
+			p := product{a: signMatrix(b, x.DType, size), b: b.Reshape(x, total/(size*done), size, done), alpha: 1}
+			if done == 1 {
+				p.a, p.b = p.b.At(-1, 0), p.a
+			}
+			x, done = p.lower(b, t.Wide()), done*size
+		}
+		x = b.Reshape(x, slices.Clone(in[0].Shape)...)
+		l := b.Loop(x.Shape)
+		return one(l.Result(scaled(l.Load(x), 1/math.Sqrt(float64(n))), t))
+	},
+	samples: func(s sampler) []op.Sample {
+		return []op.Sample{sample("", s.tensor(s.rows, 1<<bits.Len(uint(s.length/2))))}
+	},
+})
+
+// signMatrix returns the Hadamard matrix of at most 256 rows: -1 where row & column has an odd number of bits.
+func signMatrix(b *op.Builder, t DType, size int) op.View {
+	l := b.Loop([]int{size, size})
+	shared := l.Index(0).And(l.Index(1))
+	for _, shift := range []int{4, 2, 1} {
+		shared = shared.Xor(shared.Shr(shift))
+	}
+	return l.Result(shared.And(shared.Const(1)).Times(-2).Plus(1).Cast(t.Wide()), t)
+}
