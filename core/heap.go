@@ -22,10 +22,6 @@ type heap struct {
 
 	bytes, goal atomic.Int64
 	collecting  sync.Mutex
-
-	orphansMu sync.Mutex
-	orphans   []*claim
-	reaping   sync.Mutex
 }
 
 func (h *heap) init(queue wire.Queue, limit int) {
@@ -52,7 +48,6 @@ func (h *heap) makeRoom(bytes int) {
 	if !fits() {
 		runtime.GC()
 		awaitCleanups()
-		h.reap()
 		h.setGoal(h.bytes.Load() + int64(bytes))
 	}
 }
@@ -66,28 +61,6 @@ func awaitCleanups() {
 	for counts[1].Value.Uint64() < queued && time.Since(start) < time.Second/4 {
 		time.Sleep(20 * time.Microsecond)
 		metrics.Read(counts[1:])
-	}
-}
-
-// orphan takes the claim of a tensor that was dropped without Free.
-// It runs as a cleanup, so it must not wait for the queue.
-func (h *heap) orphan(c *claim) {
-	h.orphansMu.Lock()
-	defer h.orphansMu.Unlock()
-	if h.orphans = append(h.orphans, c); len(h.orphans) == 1 {
-		go h.reap()
-	}
-}
-
-func (h *heap) reap() {
-	h.reaping.Lock()
-	defer h.reaping.Unlock()
-	h.orphansMu.Lock()
-	orphans := h.orphans
-	h.orphans = nil
-	h.orphansMu.Unlock()
-	for _, c := range orphans {
-		c.release()
 	}
 }
 

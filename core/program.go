@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+	"context"
 	"runtime"
 	"slices"
 	"sync"
@@ -60,7 +62,7 @@ func (d *Device) newProgram(b *op.Builder, arguments []binding, outputs []op.Vie
 	p.id = id
 	// A cache may drop a program that another goroutine is about to run, so only the collector can tell when to forget it.
 	runtime.AddCleanup(p, func(id wire.PlanID) {
-		go queue.Forget(id) //nolint:errcheck // It fails only if the backend is gone.
+		_ = queue.Forget(id) // fails only if the backend is gone
 	}, id)
 	return p, nil
 }
@@ -129,7 +131,7 @@ func (p *program) run(h home, operands, results []*Tensor) ([]*Tensor, error) {
 	}
 	if p.id != 0 {
 		d.heap.makeRoom(p.bytes)
-		err := d.conn.queue.Run(p.id, f.places)
+		err := d.conn.queue.Run(cmp.Or(h.ctx, context.Background()), p.id, f.places)
 		runtime.KeepAlive(p)
 		if err != nil {
 			return nil, err

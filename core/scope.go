@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -18,6 +19,8 @@ type home struct {
 	device *Device
 	scope  *Scope
 	trace  *trace
+	// ctx is set for work that a read needs, whose wait for room in the queue can then be cancelled.
+	ctx context.Context
 }
 
 func homeOf(owner Owner) (home, error) {

@@ -28,7 +28,7 @@ type Tensor struct {
 func (h home) newTensor(a *allocation, view op.View) *Tensor {
 	a.refs.Add(1)
 	t := &Tensor{view: view, device: h.device, claim: &claim{allocation: a}}
-	t.cleanup = runtime.AddCleanup(t, func(c *claim) { c.heap.orphan(c) }, t.claim)
+	t.cleanup = runtime.AddCleanup(t, (*claim).release, t.claim)
 	h.scope.add(t.claim)
 	return t
 }

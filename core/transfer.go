@@ -78,7 +78,7 @@ func upload(owner Owner, t DType, shape []int, fill func(w *placeWriter, size in
 	a := d.heap.allocated(d.newHandle(), size)
 	defer a.release()
 	if err = d.conn.queue.Alloc(a.handle, size); err == nil {
-		err = fill(&placeWriter{d.conn.queue, wire.Place{Handle: a.handle}}, size)
+		err = fill(&placeWriter{context.Background(), d.conn.queue, wire.Place{Handle: a.handle}}, size)
 	}
 	if err != nil {
 		return failed(d, err, 1)[0]
@@ -140,7 +140,7 @@ func download(ctx context.Context, x *Tensor, t DType, allocate func(elements in
 	}
 	elements := x.view.Elements()
 	if !x.view.Dense() {
-		x = Copy(x)
+		x = denseCopy(ctx, x)
 		defer x.Free()
 	}
 	if elements*t.Size() > transferChunk {
@@ -152,10 +152,19 @@ func download(ctx context.Context, x *Tensor, t DType, allocate func(elements in
 	return x.read(ctx, allocate(elements))
 }
 
+// denseCopy is [Copy], but gives up with ctx if the queue is full.
+func denseCopy(ctx context.Context, x *Tensor) *Tensor {
+	return copyOperator.with(none{}).apply(home{ctx: ctx}, nil, []*Tensor{x}, nil)[0]
+}
+
 // WriteTo writes what [ToBytes] returns to w. It holds only a few megabytes at a time.
 func WriteTo(ctx context.Context, w io.Writer, x *Tensor) error {
 	if err := x.Err(ctx); err != nil {
 		return err
+	}
+	if !x.view.Dense() {
+		x = denseCopy(ctx, x)
+		defer x.Free()
 	}
 	flat := Reshape(x, -1)
 	defer flat.Free()
@@ -185,17 +194,21 @@ func CopyTo(ctx context.Context, owner Owner, x *Tensor) *Tensor {
 		h, _ := homeOf(owner)
 		return failed(h.device, err, 1)[0]
 	}
-	return upload(owner, x.DType(), x.view.Shape, func(w *placeWriter, _ int) error { return WriteTo(ctx, w, x) })
+	return upload(owner, x.DType(), x.view.Shape, func(w *placeWriter, _ int) error {
+		w.ctx = ctx
+		return WriteTo(ctx, w, x)
+	})
 }
 
 // A placeWriter fills an allocation from its start.
 type placeWriter struct {
+	ctx   context.Context
 	queue wire.Queue
 	next  wire.Place
 }
 
 func (w *placeWriter) Write(p []byte) (int, error) {
-	if err := w.queue.Write(w.next, p); err != nil {
+	if err := w.queue.Write(w.ctx, w.next, p); err != nil {
 		return 0, err
 	}
 	w.next.Offset += len(p)

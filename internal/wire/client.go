@@ -83,8 +83,8 @@ func (c *Client) Forget(id PlanID) error {
 }
 
 // Run implements [Queue].
-func (c *Client) Run(id PlanID, places []Place) error {
-	return c.out.send(&frame{header: header{kind: kindRun, id: uint64(id)}, places: places})
+func (c *Client) Run(ctx context.Context, id PlanID, places []Place) error {
+	return c.out.sendPaced(ctx, &frame{header: header{kind: kindRun, id: uint64(id)}, places: places})
 }
 
 // Alloc implements [Queue].

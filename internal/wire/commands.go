@@ -27,17 +27,17 @@ type MemoryStats struct {
 // A Queue is the host's end of an open device. It is safe for many goroutines,
 // and the backend obeys calls in the order in which they were made.
 //
-// The methods that take no context wait only while the carrier is full, and fail
-// only with [op.ErrBackendLost]. None keeps a slice that it is given.
+// Run and Write wait while the backend is far behind, which paces all the rest. The methods
+// that take no context never wait, and fail only with [op.ErrBackendLost]. None keeps a slice that it is given.
 type Queue interface {
 	Define(id PlanID, plan *op.Plan) error
 	Forget(id PlanID) error
 	// Run has a place for each of the plan's arguments and results. Those of results are new handles.
-	Run(id PlanID, places []Place) error
+	Run(ctx context.Context, id PlanID, places []Place) error
 	Alloc(handle Handle, bytes int) error
 	Free(handle Handle) error
 	// Write is done with src when it returns.
-	Write(dst Place, src []byte) error
+	Write(ctx context.Context, dst Place, src []byte) error
 	// Read waits for the work that src depends on, and returns its failure if it has one. dst may be empty.
 	Read(ctx context.Context, dst []byte, src Place) error
 	// Sync waits for all work.

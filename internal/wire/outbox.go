@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"context"
 	"io"
 	"sync"
 	"time"
@@ -28,11 +29,12 @@ type outbox struct {
 	direct  tryWriter // nil if every write may wait
 	in      *inbox
 
-	mu              sync.Mutex
-	filled, drained sync.Cond
-	backlog         []byte
-	flushing        bool
-	err             error
+	mu       sync.Mutex
+	filled   sync.Cond
+	drained  chan struct{} // is closed, and replaced, when a long backlog is taken
+	backlog  []byte
+	flushing bool
+	err      error
 
 	// A timer looks at these, so that a send need not touch the clock.
 	idleTimer       *time.Timer
@@ -40,18 +42,34 @@ type outbox struct {
 }
 
 func newOutbox(carrier io.Writer, in *inbox) *outbox {
-	o := &outbox{carrier: carrier, in: in}
+	o := &outbox{carrier: carrier, in: in, drained: make(chan struct{})}
 	o.direct, _ = carrier.(tryWriter)
-	o.filled.L, o.drained.L = &o.mu, &o.mu
+	o.filled.L = &o.mu
 	return o
 }
 
-// send queues a command, after waiting while the backlog is long.
+// send queues a command at once.
 func (o *outbox) send(f *frame) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.backlog) > backlogLimit && o.err == nil {
-		o.drained.Wait()
+	return o.put(f)
+}
+
+// sendPaced queues a command, after waiting while the backlog is long.
+func (o *outbox) sendPaced(ctx context.Context, f *frame) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.backlog) > backlogLimit {
+		drained := o.drained
+		o.mu.Unlock()
+		select {
+		case <-drained:
+		case <-ctx.Done():
+		}
+		o.mu.Lock()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 	}
 	return o.put(f)
 }
@@ -135,9 +153,14 @@ func (o *outbox) nextBatch(spare []byte) []byte {
 	if o.err != nil {
 		return nil
 	}
-	batch := o.backlog
-	o.backlog = spare
-	o.drained.Broadcast()
+	return o.takeBacklog(spare)
+}
+
+func (o *outbox) takeBacklog(spare []byte) (batch []byte) {
+	if batch, o.backlog = o.backlog, spare; len(batch) > backlogLimit {
+		close(o.drained)
+		o.drained = make(chan struct{})
+	}
 	return batch
 }
 
@@ -145,10 +168,10 @@ func (o *outbox) nextBatch(spare []byte) []byte {
 func (o *outbox) close(err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.err, o.backlog = err, nil
+	o.err = err
+	o.takeBacklog(nil)
 	if o.timing {
 		o.idleTimer.Stop()
 	}
 	o.filled.Signal()
-	o.drained.Broadcast()
 }

@@ -16,15 +16,15 @@ const (
 )
 
 // Write implements [Queue].
-func (c *Client) Write(dst Place, src []byte) error {
+func (c *Client) Write(ctx context.Context, dst Place, src []byte) error {
 	if len(src) > slotBytes {
-		return inChunks(src, dst, func(src []byte, dst Place) error { return c.Write(dst, src) })
+		return inChunks(src, dst, func(src []byte, dst Place) error { return c.Write(ctx, dst, src) })
 	}
 	h := header{kind: kindWrite, id: uint64(dst.Handle), offset: dst.Offset}
 	if len(src) <= inlineBytes || c.link.Staging == nil {
-		return c.out.send(&frame{header: h, data: src})
+		return c.out.sendPaced(ctx, &frame{header: h, data: src})
 	}
-	s, err := c.acquire(context.Background())
+	s, err := c.acquire(ctx)
 	if err != nil {
 		return err
 	}

@@ -23,9 +23,12 @@ import (
 
 // A model is a [Handler] on plain slices, which notes the calls that move no data.
 type model struct {
-	memory  map[Handle][]byte
-	plans   []*op.Plan
-	calls   []string
+	memory map[Handle][]byte
+	// The race detector cannot see the order that shared memory gives.
+	mu    sync.Mutex
+	plans []*op.Plan
+	calls []string
+
 	quiet   bool
 	failure *op.Error
 	// frozen, if it is set, holds up each read until it is closed.
@@ -34,6 +37,8 @@ type model struct {
 
 func (m *model) note(name string, id uint64, places []Place) error {
 	if !m.quiet {
+		m.mu.Lock()
+		defer m.mu.Unlock()
 		m.calls = append(m.calls, fmt.Sprint(name, " ", id, places))
 	}
 	return nil
@@ -159,13 +164,15 @@ func TestCommandsArriveInOrder(t *testing.T) {
 		m := new(model)
 		c := connect(t, over, m)
 		long := &op.Plan{Name: strings.Repeat("x", 5<<20)}
-		must(t, c.Define(1, everyStep), c.Run(1, []Place{{7, -8}, {1<<64 - 1, 1 << 50}}), c.Define(2, long), c.Free(7))
+		must(t, c.Define(1, everyStep), c.Run(t.Context(), 1, []Place{{7, -8}, {1<<64 - 1, 1 << 50}}), c.Define(2, long), c.Free(7))
 		if err := c.Define(3, &op.Plan{Steps: []op.Step{(*op.Map)(nil)}}); !errors.Is(err, op.ErrArgument) {
 			t.Errorf("a plan that cannot be encoded gave %v", err)
 		}
-		must(t, c.Define(4, everyStep), c.Run(4, nil), c.Forget(1))
+		must(t, c.Define(4, everyStep), c.Run(t.Context(), 4, nil), c.Forget(1))
 		stats, err := c.Stats(t.Context())
 		must(t, err)
+		m.mu.Lock()
+		defer m.mu.Unlock()
 		want := []string{
 			"define 1 []", "run 1 [{7 -8} {18446744073709551615 1125899906842624}]",
 			"define 2 []", "free 7 []", "define 4 []", "run 4 []", "forget 1 []",
@@ -187,7 +194,7 @@ func TestConcurrentTransfersOfEverySize(t *testing.T) {
 			group.Go(func() {
 				at := Place{Handle(i + 1), 3}
 				want, got := randomBytes(byte(i), size), make([]byte, size)
-				err := errors.Join(c.Alloc(at.Handle, size+3), c.Write(at, want), c.Read(t.Context(), got, at))
+				err := errors.Join(c.Alloc(at.Handle, size+3), c.Write(t.Context(), at, want), c.Read(t.Context(), got, at))
 				if err != nil || !bytes.Equal(got, want) {
 					t.Errorf("%d bytes came back changed, with error %v", size, err)
 				}
@@ -216,7 +223,7 @@ func TestLateRepliesHarmNothing(t *testing.T) {
 		m := &model{frozen: make(chan struct{})}
 		c := connect(t, over, m)
 		const size = 2 * inlineBytes
-		must(t, c.Alloc(1, size), c.Write(Place{Handle: 1}, randomBytes(1, size)), c.Alloc(2, size))
+		must(t, c.Alloc(1, size), c.Write(t.Context(), Place{Handle: 1}, randomBytes(1, size)), c.Alloc(2, size))
 		abandoned := make([]byte, size)
 		for range 2 * slotCount {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
@@ -227,7 +234,7 @@ func TestLateRepliesHarmNothing(t *testing.T) {
 		}
 		time.AfterFunc(10*time.Millisecond, func() { close(m.frozen) })
 		want, got := randomBytes(2, size), make([]byte, size)
-		must(t, c.Write(Place{Handle: 2}, want), c.Read(t.Context(), got, Place{Handle: 2}))
+		must(t, c.Write(t.Context(), Place{Handle: 2}, want), c.Read(t.Context(), got, Place{Handle: 2}))
 		if !bytes.Equal(got, want) || !bytes.Equal(abandoned, make([]byte, size)) {
 			t.Error("an abandoned read's data landed somewhere")
 		}
@@ -242,16 +249,19 @@ func TestFullQueueHoldsUpNoContext(t *testing.T) {
 		go func() {
 			var err error
 			for err == nil {
-				err = c.Free(1)
+				err = c.Run(t.Context(), 1, nil)
 			}
 			stuck <- err
 		}()
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if err := c.Sync(ctx); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("Sync gave %v", err)
+		for _, err := range []error{c.Sync(ctx), c.Run(ctx, 1, nil), c.Write(ctx, Place{}, nil)} {
+			if !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("a call with a deadline gave %v", err)
+			}
 		}
+		must(t, c.Free(1), c.Forget(1))
 		c.link.Abort(io.EOF)
 		if err := <-stuck; !errors.Is(err, op.ErrBackendLost) {
 			t.Errorf("the stuck sender got %v", err)
@@ -276,7 +286,7 @@ func TestIdleComesOnceAndNotDuringWork(t *testing.T) {
 
 func TestRunAndFreeDoNotAllocate(t *testing.T) {
 	c := connect(t, overRing, &model{quiet: true})
-	if n := testing.AllocsPerRun(1000, func() { must(t, c.Run(1, []Place{{1, 0}, {2, 0}, {3, 0}}), c.Free(3)) }); n != 0 {
+	if n := testing.AllocsPerRun(1000, func() { must(t, c.Run(t.Context(), 1, []Place{{1, 0}, {2, 0}, {3, 0}}), c.Free(3)) }); n != 0 {
 		t.Errorf("got %v allocations", n)
 	}
 }
@@ -284,7 +294,7 @@ func TestRunAndFreeDoNotAllocate(t *testing.T) {
 func BenchmarkRun(b *testing.B) {
 	c := connect(b, overRing, &model{quiet: true})
 	for b.Loop() {
-		must(b, c.Run(1, []Place{{1, 0}, {2, 0}, {3, 0}}))
+		must(b, c.Run(b.Context(), 1, []Place{{1, 0}, {2, 0}, {3, 0}}))
 	}
 }
 
