@@ -25,6 +25,8 @@ import (
 	"github.com/tenon/tenon/sdk/reference"
 )
 
+func init() { sdk.Register(Backend{}) }
+
 // Backend is the [sdk.Backend] named "cpu". It has one device.
 type Backend struct{}
 
