@@ -6,7 +6,8 @@ static Machine* machine = (Machine*)1;
 
 #define __global__
 #define __device__
-#define __forceinline__ inline
+// Each function that is left costs the compiler about a millisecond.
+#define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
