@@ -19,6 +19,8 @@ import (
 	"github.com/tenon/tenon/sdk/gpu"
 )
 
+func init() { sdk.Register(Backend{}) }
+
 // Backend implements [sdk.Backend].
 type Backend struct{}
 
