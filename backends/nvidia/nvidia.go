@@ -31,7 +31,7 @@ func (Backend) Name() string { return "nvidia" }
 func (Backend) Devices() ([]core.DeviceInfo, error) {
 	cuda, err := loadDriver()
 	if err != nil {
-		return nil, err
+		return driver.Unstarted(err)
 	}
 	return cuda.devices.Info(), nil
 }

@@ -67,7 +67,7 @@ var loadRuntime = sync.OnceValues(func() (*hip, error) {
 		return h, h.Check("reading the runtime's version", h.Version((*int32)(&h.version)))
 	})
 	if err != nil {
-		return nil, fmt.Errorf("no HIP runtime is installed (%w); with an AMD GPU on Linux, %s", err, installROCm)
+		return nil, fmt.Errorf("no usable HIP runtime (%w); with an AMD GPU on Linux, %s", err, installROCm)
 	}
 	return h, nil
 })

@@ -32,7 +32,7 @@ func (Backend) Name() string { return "rocm" }
 func (Backend) Devices() ([]core.DeviceInfo, error) {
 	hip, err := startRuntime()
 	if err != nil {
-		return nil, err
+		return driver.Unstarted(err)
 	}
 	return hip.devices.Info(), nil
 }

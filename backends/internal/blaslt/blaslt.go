@@ -74,20 +74,6 @@ type Numbers struct {
 // workspaceBytes is what NVIDIA advises for Hopper.
 const workspaceBytes = 32 << 20
 
-// Products prepares a device's matrix products.
-type Products struct {
-	device  sdk.Device
-	generic sdk.Primitives
-	stream  handle
-	numbers *Numbers
-	load    func() (*API, error)
-
-	// These are set by the first product that is worth the library's start, which takes a while.
-	api       *API
-	library   handle
-	workspace sdk.Ptr
-}
-
 // Load finds a library and binds it by its key.
 func Load(search dl.Search, key string) (*API, error) {
 	return dl.Load(search, func(library *dl.Library) (*API, error) {
@@ -96,31 +82,49 @@ func Load(search dl.Search, key string) (*API, error) {
 	})
 }
 
+// Products prepares a device's matrix products.
+type Products struct {
+	device  sdk.Device
+	generic sdk.Primitives
+	stream  handle
+	numbers *Numbers
+	load    func() (*API, error)
+	log     hclog.Logger
+	warned  sync.Once
+
+	// These are set by the first product that is worth the library's start, which takes a while.
+	api       *API
+	library   handle
+	workspace sdk.Ptr
+}
+
 // New returns the products of a device whose MatMul is [Products.MatMul].
 // Generic takes those that the library should not or cannot do.
 func New(device sdk.Device, generic sdk.Primitives, stream handle, numbers *Numbers, load func() (*API, error), log hclog.Logger) *Products {
-	return &Products{device: device, generic: generic, stream: stream, numbers: numbers, load: sync.OnceValues(func() (*API, error) {
-		api, err := load()
-		if err != nil {
-			log.Warn("large matrix products will be slow", "error", err)
-		}
-		return api, err
-	})}
+	return &Products{device: device, generic: generic, stream: stream, numbers: numbers, load: sync.OnceValues(load), log: log}
 }
 
-func (p *Products) start(api *API) (err error) {
+func (p *Products) start() error {
+	api, err := p.load()
+	if err != nil || p.api != nil {
+		return err
+	}
 	if p.workspace == 0 {
 		if p.workspace, err = p.device.Alloc(workspaceBytes); err != nil {
 			return err
 		}
 	}
-	if p.api == nil {
-		if err := check("starting", api.Create(&p.library)); err != nil {
-			return err
-		}
-		p.api = api
+	if err := check("starting", api.Create(&p.library)); err != nil {
+		return err
 	}
+	p.api = api
 	return nil
+}
+
+// giveWay notes that the generic kernel takes the library's work. If the fault is
+// the device's, that kernel's launch meets it too, and says what kind it is.
+func (p *Products) giveWay(cause error) {
+	p.warned.Do(func() { p.log.Warn("large matrix products will be slow", "error", cause) })
 }
 
 // Close waits for the device and releases the library.

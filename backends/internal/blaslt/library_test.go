@@ -41,6 +41,11 @@ type library struct {
 	products int
 }
 
+func newLibrary(t *testing.T) *library {
+	t.Helper()
+	return &library{t: t, objects: map[handle]map[int32]int{}}
+}
+
 func (l *library) create(h *handle, attributes map[int32]int) int32 {
 	l.last++
 	*h, l.objects[l.last] = l.last, attributes
@@ -103,7 +108,7 @@ func (l *library) multiply(_, operation handle, alpha unsafe.Pointer, a sdk.Ptr,
 	return 0
 }
 
-func (l *library) api() (*blaslt.API, error) {
+func (l *library) api() *blaslt.API {
 	empty := func(h *handle) int32 { return l.create(h, map[int32]int{}) }
 	return &blaslt.API{
 		Create: empty, CreatePreference: empty,
@@ -114,7 +119,7 @@ func (l *library) api() (*blaslt.API, error) {
 		SetLayout:       l.set, SetOperation: l.set, SetPreference: l.set,
 		Destroy: l.destroy, DestroyLayout: l.destroy, DestroyOperation: l.destroy, DestroyPreference: l.destroy,
 		Choose: l.choose, Multiply: l.multiply,
-	}, nil
+	}
 }
 
 // device is the reference with a library for its products.
@@ -141,8 +146,8 @@ func newDevice(load func() (*blaslt.API, error)) *device {
 func TestEveryLayoutReachesTheLibrary(t *testing.T) {
 	for _, p := range products() {
 		t.Run(p.name, func(t *testing.T) {
-			l := &library{t: t, objects: map[handle]map[int32]int{}}
-			d := newDevice(l.api)
+			l := newLibrary(t)
+			d := newDevice(func() (*blaslt.API, error) { return l.api(), nil })
 			if p.check(t, d); l.products == 0 && !p.mayDecline {
 				t.Error("the library was passed over")
 			}
@@ -154,7 +159,25 @@ func TestEveryLayoutReachesTheLibrary(t *testing.T) {
 }
 
 func TestProductsNeedNoLibrary(t *testing.T) {
-	d := newDevice(func() (*blaslt.API, error) { return nil, errors.New("not installed") })
-	products()[0].check(t, d)
-	gputest.Check(t, d.products.Close())
+	for name, load := range map[string]func(*blaslt.API) (*blaslt.API, error){
+		"missing": func(*blaslt.API) (*blaslt.API, error) { return nil, errors.New("not installed") },
+		"unable to start": func(api *blaslt.API) (*blaslt.API, error) {
+			api.Create = func(*handle) int32 { return 1 }
+			return api, nil
+		},
+		"unable to multiply": func(api *blaslt.API) (*blaslt.API, error) {
+			api.Multiply = func(_, _ handle, _ unsafe.Pointer, _ sdk.Ptr, _ handle, _ sdk.Ptr, _ handle, _ unsafe.Pointer,
+				_ sdk.Ptr, _ handle, _ sdk.Ptr, _ handle, _ *blaslt.Algorithm, _ sdk.Ptr, _ int, _ handle,
+			) int32 {
+				return 1
+			}
+			return api, nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDevice(func() (*blaslt.API, error) { return load(newLibrary(t).api()) })
+			products()[0].check(t, d)
+			gputest.Check(t, d.products.Close())
+		})
+	}
 }

@@ -1,9 +1,11 @@
 package blaslt
 
 import (
+	"errors"
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/sdk"
@@ -25,12 +27,11 @@ func (p *Products) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 	if !worthwhile(m) {
 		return p.generic.MatMul(m)
 	}
-	api, err := p.load()
-	if err != nil {
+	if err := p.start(); errors.Is(err, core.ErrOutOfMemory) {
+		return sdk.Kernel{}, err // rather than leave a slow kernel in a plan that outlasts the shortage
+	} else if err != nil {
+		p.giveWay(err)
 		return p.generic.MatMul(m)
-	}
-	if err := p.start(api); err != nil {
-		return sdk.Kernel{}, err
 	}
 	if rewrite := rewriteFor(m); rewrite != nil {
 		return p.compose(m, rewrite)

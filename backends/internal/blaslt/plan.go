@@ -137,12 +137,17 @@ func (pl *plan) run(operands []sdk.Ptr, _ sdk.Ptr) error {
 	if algorithm == nil {
 		return pl.runGeneric(operands)
 	}
-	return check("multiplying", pl.api.Multiply(pl.library, pl.operation,
+	err := check("multiplying", pl.api.Multiply(pl.library, pl.operation,
 		unsafe.Pointer(&pl.alpha), b, pl.b, a, pl.a, unsafe.Pointer(&pl.beta), c, pl.c, out, pl.out,
 		algorithm, pl.workspace, workspaceBytes, pl.stream))
+	if err != nil {
+		pl.giveWay(err)
+		return pl.runGeneric(operands)
+	}
+	return nil
 }
 
-// runGeneric serves operands that are less aligned than the library needs. Its scratch is the idle workspace.
+// runGeneric serves a run that the library refuses, as for want of alignment. Its scratch is the idle workspace.
 func (pl *plan) runGeneric(operands []sdk.Ptr) (err error) {
 	if pl.fallback.Run == nil {
 		if pl.fallback, err = pl.generic.MatMul(pl.step); err != nil {

@@ -107,6 +107,15 @@ func (devices Devices) Info() []core.DeviceInfo {
 	return infos
 }
 
+// Unstarted is what a backend lists when its driver does not start. One that is installed and
+// broken most likely has a GPU, which is listed so that opening it fails with the cause, in plain sight.
+func Unstarted(cause error) ([]core.DeviceInfo, error) {
+	if errors.Is(cause, dl.ErrNotFound) || errors.Is(cause, ErrNoDevice) {
+		return nil, cause
+	}
+	return []core.DeviceInfo{{Name: "unidentified GPU", Rank: core.RankAccelerator}}, nil
+}
+
 // At returns a device by its index.
 func (devices Devices) At(index int) (Device, error) {
 	if index < 0 || index >= len(devices) {
