@@ -1,0 +1,121 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// group is the weights that are decoded at a time: a byte for each fills an AVX2 vector.
+const group = 32
+
+// A format is a kind of quantized block.
+type format struct {
+	name          string
+	length, bytes int
+	// begin, if set, works out what the block's groups share, and leaves it in notes.
+	begin func(d *decoder)
+	// decode gives the weights of a group of the block.
+	decode func(d *decoder, g int)
+}
+
+// A decoder turns the blocks of one row into vectors of f32.
+type decoder struct {
+	target
+	block Mem
+	// notes is 64 bytes for begin, and codes is 32 for a group's.
+	notes, codes Mem
+	// The vectors are among the first 16, which every instruction reaches.
+	scale, offset, x, y, z vector
+	// give takes the weights that start at an index of the group.
+	give func(index int, weights vector)
+}
+
+const decoderBytes = 2 * cacheLine
+
+// newDecoders returns a decoder for each row, all with the same vectors.
+func newDecoders(f *file, rows []reg.GPVirtual) []*decoder {
+	local := GP64()
+	LEAQ(frame().Offset(cacheLine-1), local)
+	ANDQ(I8(-cacheLine), local)
+	shared := decoder{target: f.target, scale: f.one(), offset: f.one(), x: f.one(), y: f.one(), z: f.one()}
+	var list []*decoder
+	for i, row := range rows {
+		d := shared
+		d.block, d.notes, d.codes = at(row, 0), at(local, i*decoderBytes), at(local, i*decoderBytes+cacheLine)
+		list = append(list, &d)
+	}
+	return list
+}
+
+// eachGroup emits the decoding of one block of each row. The rows take turns, so that their sums overlap in time.
+func (f format) eachGroup(decoders []*decoder, before func(g int)) {
+	for _, d := range decoders {
+		if f.begin != nil {
+			f.begin(d)
+		}
+	}
+	for g := range f.length / group {
+		before(g)
+		for _, d := range decoders {
+			f.decode(d, g)
+		}
+	}
+	for _, d := range decoders {
+		ADDQ(U32(f.bytes), d.block.Base)
+	}
+}
+
+// dotBlocks takes four columns at a time. Where there are fewer, it repeats the last.
+func (t target) dotBlocks(f format) {
+	function("dot"+f.name+t.name, "func(c, a, b Matrix, rows, depth, cols int, ahead Stream)", func() {
+		AllocLocal(dotColumns*decoderBytes + cacheLine)
+		ahead := copyOf(arg("ahead.At"))
+		repeat(arg("cols"), dotColumns, func() {
+			vectors := file{target: t}
+			sums, as := vectors.grid(1, dotColumns)[0], vectors.many(group/t.lanes(f32))
+			decoders := newDecoders(&vectors, clampedLines(arg("b.At"), arg("b.Col"), arg("cols"), dotColumns))
+			for j, d := range decoders {
+				d.give = func(index int, weights vector) { VFMADD231PS(as[index/t.lanes(f32)], weights, sums[j]) }
+			}
+			a, groups := copyOf(arg("a.At")), f.length/group
+			repeat(copyOf(arg("depth")), f.length, func() {
+				f.eachGroup(decoders, func(g int) {
+					share := dotColumns * f.bytes / groups
+					for offset := 0; offset < share; offset += cacheLine {
+						PREFETCHT0(at(ahead, g*share+offset))
+					}
+					for i, v := range as {
+						VMOVUPS(at(a, g*group*4+i*t.bytes), v)
+					}
+				})
+				ADDQ(U32(f.length*4), a)
+				ADDQ(U32(dotColumns*f.bytes), ahead)
+			})
+			t.storeTotals(f32, sums, at(copyOf(arg("c.At")), 0))
+			ADDQ(U8(dotColumns*4), arg("c.At"))
+			advance(arg("b.At"), arg("b.Col"), dotColumns)
+		})
+	})
+}
+
+func (t target) widenBlocks(f format) {
+	function("widen"+f.name+t.name, "func(dst Panels, src Matrix, rows, cols int)", func() {
+		AllocLocal(decoderBytes + cacheLine)
+		repeat(arg("rows"), 1, func() {
+			dst := copyOf(arg("dst.At"))
+			decoders := newDecoders(&file{target: t}, []reg.GPVirtual{copyOf(arg("src.At"))})
+			repeat(copyOf(arg("cols")), f.length, func() {
+				f.eachGroup(decoders, func(g int) {
+					decoders[0].give = func(index int, weights vector) { VMOVUPS(weights, at(dst, 4*(g*group+index))) }
+				})
+				ADDQ(U32(f.length*4), dst)
+			})
+			advance(arg("dst.At"), arg("dst.Row"), 1)
+			advance(arg("src.At"), arg("src.Row"), 1)
+		})
+	})
+}
+
+// frame returns the start of the function's local memory.
+func frame() Mem { return NewStackAddr(0) }

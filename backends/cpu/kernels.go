@@ -1,0 +1,51 @@
+package cpu
+
+import (
+	"github.com/tenon/tenon/backends/cpu/internal/attention"
+	"github.com/tenon/tenon/backends/cpu/internal/matmul"
+	"github.com/tenon/tenon/backends/cpu/internal/micro"
+	"github.com/tenon/tenon/backends/cpu/internal/order"
+	"github.com/tenon/tenon/backends/cpu/internal/scatter"
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
+	"github.com/tenon/tenon/sdk"
+)
+
+func (d *device) machine() micro.Machine {
+	return micro.Machine{Level: d.level, Pool: d.pool, Policy: d.policy}
+}
+
+func (d *device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
+	if matmul.Deep(m) {
+		return matmul.InLayers(d, m)
+	}
+	return matmul.Prepare(d.machine(), m), nil
+}
+
+func (d *device) Sort(s *op.Sort) (sdk.Kernel, error) {
+	if s.In.Length(-1) > order.MaxLength {
+		return d.Device.Sort(s)
+	}
+	return order.Sort(d.machine(), s), nil
+}
+
+func (d *device) ScatterAdd(s *op.ScatterAdd) (sdk.Kernel, error) {
+	return scatter.Add(d.machine(), s), nil
+}
+
+// Specializations implements [sdk.Specializer].
+func (d *device) Specializations() []sdk.Specialization {
+	specialize := func(operator string, prepare func(micro.Machine, *op.Call) (sdk.Kernel, error)) sdk.Specialization {
+		return sdk.Specialization{
+			Operator: operator,
+			DTypes:   dtype.NarrowFloats | dtype.SetOf(dtype.F32),
+			Prepare:  func(call *op.Call) (sdk.Kernel, error) { return prepare(d.machine(), call) },
+		}
+	}
+	return []sdk.Specialization{
+		specialize("attention", attention.Dense),
+		specialize("paged_attention", attention.Paged),
+		specialize("quantized_linear", matmul.QuantizedLinear),
+		specialize("sample", order.Sample),
+	}
+}
