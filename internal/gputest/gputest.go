@@ -44,12 +44,18 @@ func Check(tb testing.TB, err error) {
 	}
 }
 
-// Real opens the real GPU, and skips the test unless one is asked for.
-func Real(tb testing.TB) Device {
+// NeedGPU skips a test unless a real GPU is asked for.
+func NeedGPU(tb testing.TB) {
 	tb.Helper()
 	if os.Getenv("TENON_TEST_GPU") == "" {
 		tb.Skip("this needs a GPU; set TENON_TEST_GPU to nvidia or rocm")
 	}
+}
+
+// Real opens the real GPU, under [NeedGPU].
+func Real(tb testing.TB) Device {
+	tb.Helper()
+	NeedGPU(tb)
 	return Default(tb)
 }
 

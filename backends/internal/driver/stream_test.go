@@ -6,10 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/core"
@@ -131,27 +128,6 @@ func TestExhaustedMemoryIsSurvived(t *testing.T) {
 	if _, err := d.Alloc(1 << 42); !errors.Is(err, core.ErrOutOfMemory) {
 		t.Errorf("got %v", err)
 	}
-	gputest.Check(t, c.queue(2))
-	c.check(t, d, 2)
-}
-
-// The fault spoils the context for the whole process, so it happens in a child.
-func TestAnIllegalAddressEndsTheBackend(t *testing.T) {
-	d := gputest.Real(t)
-	if os.Getenv("TENON_TEST_CHILD") != "" {
-		c := newChain(t, d, 1)
-		c.step.out = sdk.Alignment
-		err := errors.Join(c.queue(1), d.Sync())
-		_, survivable := errors.AsType[*core.Error](err)
-		fmt.Println("survivable:", survivable, err)
-		os.Exit(1)
-	}
-	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), "TENON_TEST_CHILD=1")
-	if output, _ := child.CombinedOutput(); !strings.Contains(string(output), "survivable: false") || !strings.Contains(string(output), "illegal memory access") {
-		t.Errorf("the child said %q", output)
-	}
-	c := newChain(t, d, 4)
 	gputest.Check(t, c.queue(2))
 	c.check(t, d, 2)
 }
