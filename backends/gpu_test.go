@@ -45,13 +45,13 @@ func (d faultyDevice) Scan(*op.Scan) (sdk.Kernel, error) {
 	}}, err
 }
 
-func open(t *testing.T, name string) *core.Device {
-	t.Helper()
+func open(tb testing.TB, name string) *core.Device {
+	tb.Helper()
 	_, err := underTest.Devices()
-	gputest.Need(t, err)
-	dev, err := core.Open(t.Context(), name, core.WithLogger(hclog.NewNullLogger()))
-	gputest.Check(t, err)
-	t.Cleanup(func() { dev.Close() })
+	gputest.Need(tb, err)
+	dev, err := core.Open(tb.Context(), name, core.WithLogger(hclog.NewNullLogger()))
+	gputest.Check(tb, err)
+	tb.Cleanup(func() { dev.Close() })
 	return dev
 }
 
