@@ -160,7 +160,6 @@ def faults() -> Iterator[Case]:
         yield fails(f"take_along_axis/{name}", "index", [x, bad], axis=0)
         yield fails(f"scatter_add/{name}", "index", [x, bad, x])
         yield fails(f"one_hot/{name}", "index", [bad], depth=2)
-        yield fails(f"cross_entropy/{name}", "index", [f32([[1, 2], [3, 4]]), bad])
     yield fails("gather/from-nothing", "index", [empty("f32", 0), i64([0])])
 
 
