@@ -57,10 +57,20 @@ func (r *Idle) Alloc(bytes int) (sdk.Ptr, error) {
 // Load returns a function that does nothing.
 func (r *Idle) Load([]byte, string) (gpu.Function, error) { return r, nil }
 
-// Launch does nothing, and so do the methods after it.
+// Launch does nothing.
 func (*Idle) Launch(gpu.Grid, []byte) error { return nil }
-func (*Idle) Free(sdk.Ptr, int) error       { return nil }
-func (*Idle) Write(sdk.Ptr, []byte) error   { return nil }
-func (*Idle) Read([]byte, sdk.Ptr) error    { return nil }
-func (*Idle) Sync() error                   { return nil }
-func (*Idle) Close() error                  { return nil }
+
+// Free does nothing.
+func (*Idle) Free(sdk.Ptr, int) error { return nil }
+
+// Write does nothing.
+func (*Idle) Write(sdk.Ptr, []byte) error { return nil }
+
+// Read does nothing.
+func (*Idle) Read([]byte, sdk.Ptr) error { return nil }
+
+// Sync does nothing.
+func (*Idle) Sync() error { return nil }
+
+// Close does nothing.
+func (*Idle) Close() error { return nil }

@@ -159,25 +159,16 @@ func TestEveryLayoutReachesTheLibrary(t *testing.T) {
 }
 
 func TestProductsNeedNoLibrary(t *testing.T) {
-	for name, load := range map[string]func(*blaslt.API) (*blaslt.API, error){
-		"missing": func(*blaslt.API) (*blaslt.API, error) { return nil, errors.New("not installed") },
-		"unable to start": func(api *blaslt.API) (*blaslt.API, error) {
-			api.Create = func(*handle) int32 { return 1 }
-			return api, nil
-		},
-		"unable to multiply": func(api *blaslt.API) (*blaslt.API, error) {
-			api.Multiply = func(_, _ handle, _ unsafe.Pointer, _ sdk.Ptr, _ handle, _ sdk.Ptr, _ handle, _ unsafe.Pointer,
-				_ sdk.Ptr, _ handle, _ sdk.Ptr, _ handle, _ *blaslt.Algorithm, _ sdk.Ptr, _ int, _ handle,
-			) int32 {
-				return 1
-			}
-			return api, nil
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			d := newDevice(func() (*blaslt.API, error) { return load(newLibrary(t).api()) })
-			products()[0].check(t, d)
-			gputest.Check(t, d.products.Close())
-		})
+	unstartable, refusing := newLibrary(t).api(), newLibrary(t).api()
+	unstartable.Create = func(*handle) int32 { return 1 }
+	refusing.Multiply = func(_, _ handle, _ unsafe.Pointer, _ sdk.Ptr, _ handle, _ sdk.Ptr, _ handle, _ unsafe.Pointer,
+		_ sdk.Ptr, _ handle, _ sdk.Ptr, _ handle, _ *blaslt.Algorithm, _ sdk.Ptr, _ int, _ handle,
+	) int32 {
+		return 1
+	}
+	for api, err := range map[*blaslt.API]error{nil: errors.New("not installed"), unstartable: nil, refusing: nil} {
+		d := newDevice(func() (*blaslt.API, error) { return api, err })
+		products()[0].check(t, d)
+		gputest.Check(t, d.products.Close())
 	}
 }

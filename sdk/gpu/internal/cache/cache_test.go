@@ -105,7 +105,8 @@ func TestAFolderThatOthersCanWriteIsNotUsed(t *testing.T) {
 
 func TestKernelsAreBuiltWhereNothingCanBeKept(t *testing.T) {
 	t.Setenv("TENON_CACHE", os.DevNull)
-	if c := open(t); !get(t, c, "a") || !get(t, c, "a") {
+	c := open(t)
+	if get(t, c, "a"); !get(t, c, "a") {
 		t.Error("an entry was kept")
 	}
 }
