@@ -61,7 +61,7 @@ func conform(command *cobra.Command, suite backendtest.Suite) error {
 		suite.Progress = progressBar(suite.Backend)
 	}
 	report, err := suite.Run(command.Context())
-	if err != nil {
+	if report == nil {
 		return err
 	}
 	out := command.OutOrStdout()
@@ -69,10 +69,10 @@ func conform(command *cobra.Command, suite backendtest.Suite) error {
 		fmt.Fprintln(out, failure)
 	}
 	fmt.Fprintln(out, report)
-	if len(report.Failures) > 0 {
+	if err == nil && len(report.Failures) > 0 {
 		return errReported
 	}
-	return nil
+	return err
 }
 
 func progressBar(title string) func(done, total int) {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	_ "github.com/tenon/tenon/backends"
+	"github.com/tenon/tenon/core"
 )
 
 // errReported ends a command whose output already says what failed.
@@ -39,7 +40,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newConformCommand(), newBenchCommand(), newAccuracyCommand())
+	root.AddCommand(newBackendsCommand(), newConformCommand(), newBenchCommand(), newAccuracyCommand(), newDoctorCommand())
 	return root
 }
 
@@ -76,4 +77,19 @@ func (s *selection) filter() (*regexp.Regexp, error) {
 
 func addBackendFlag(command *cobra.Command, name *string) {
 	command.Flags().StringVarP(name, "backend", "b", "auto", "a backend's `name`, with an optional :INDEX, or the path of a plugin")
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("backend", completeBackend))
+}
+
+func completeBackend(command *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	backends, err := core.Backends(command.Context())
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	names := []cobra.Completion{"auto"}
+	for _, backend := range backends {
+		if backend.Available {
+			names = append(names, backend.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveDefault
 }

@@ -105,6 +105,7 @@ func (s Suite) Test(ctx context.Context) error {
 }
 
 // Run runs the suite. It returns an error if it cannot, or if it selects no check.
+// If it stops midway, as when ctx ends, it also returns a report of the checks that ran.
 func (s Suite) Run(ctx context.Context) (*Report, error) {
 	first := &worker{suite: &s}
 	defer first.close()
@@ -132,11 +133,9 @@ func (s Suite) Run(ctx context.Context) (*Report, error) {
 			return w.drain(ctx, queue, tally)
 		})
 	}
-	if err := workers.Wait(); err != nil {
-		return nil, err
-	}
+	err = workers.Wait()
 	slices.SortFunc(tally.report.Failures, func(a, b Failure) int { return strings.Compare(a.Name, b.Name) })
-	return &tally.report, nil
+	return &tally.report, err
 }
 
 func (s Suite) jobs() int {

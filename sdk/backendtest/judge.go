@@ -139,8 +139,11 @@ func (j *judge) widened(probe uint64) *casefile.Case {
 		if input.DType.In(dtype.Complexes) {
 			wide = dtype.C128
 		}
-		c.Inputs[i] = casefile.NewArray(wide, input.Shape...)
-		from, to := input.Dense().Parts(), c.Inputs[i].Parts()
+		// The layout stays, so an element that a view repeats moves as one, as do the roundings that it meets.
+		moved := *input
+		moved.DType, moved.Data = wide, make([]byte, input.Len()*wide.Size())
+		c.Inputs[i] = &moved
+		from, to := input.Parts(), moved.Parts()
 		for place := range to.Len() {
 			to.SetFloat(place, from.Float(place)*(1+float64(min(probe, 1))*reach*(2*random.Float64()-1)))
 		}
