@@ -99,3 +99,21 @@ func (f *narrowFormat) widen(bits uint32) float32 {
 }
 
 func powerOfTwo(n int) float64 { return math.Float64frombits(uint64(n+1023) << 52) }
+
+// Float returns the value of the element of the float dtype t that has the given bits.
+func (t DType) Float(bits uint64) float64 {
+	switch t {
+	case F8E4M3:
+		return float64(Float8E4M3(bits).Float32())
+	case F8E5M2:
+		return float64(Float8E5M2(bits).Float32())
+	case F16:
+		return float64(Float16(bits).Float32())
+	case BF16:
+		return float64(BFloat16(bits).Float32())
+	case F32:
+		return float64(math.Float32frombits(uint32(bits)))
+	default:
+		return math.Float64frombits(bits)
+	}
+}
