@@ -8,7 +8,7 @@ import (
 
 	_ "github.com/tenon/tenon/backends/cpu"
 	"github.com/tenon/tenon/core"
-	_ "github.com/tenon/tenon/sdk/reference"
+	_ "github.com/tenon/tenon/sdk/backendtest" // links the reference
 )
 
 func openDevice(tb testing.TB, name string, options ...core.OpenOption) *core.Device {

@@ -135,15 +135,15 @@ func TestPrinting(t *testing.T) {
 	dev := openDevice(t, "cpu")
 	inf := float32(math.Inf(1))
 	for want, x := range map[string]*core.Tensor{
-		"2.0":                           core.Full(dev, core.F32, 2),
-		"[]":                            core.Zeros(dev, core.F32, 0, 3),
-		"[ True False]":                 core.FromSlice(dev, []bool{true, false}, 2),
-		"[  1.    -2.5   10.25   -inf]": vector(dev, 1, -2.5, 10.25, -inf),
-		"[0.1        0.33333334]":       vector(dev, 0.1, 1.0/3),
-		"[1.0e-05 1.5e+00]":             vector(dev, 1e-5, 1.5),
-		"[0.1 0.5]":                     core.Cast(vector(dev, 0.1, 0.5), core.F16),
-		"[1. +2.j  0.5-1.5j]":           core.FromSlice(dev, []complex64{1 + 2i, 0.5 - 1.5i}, 2),
-		"[[[-1  0]]\n\n [[ 1  2]]]":     core.Reshape(core.Arange(dev, core.I8, -1, 3, 1), 2, 1, 2),
+		"2.0":                       core.Full(dev, core.F32, 2),
+		"[]":                        core.Zeros(dev, core.F32, 0, 3),
+		"[ True False]":             core.FromSlice(dev, []bool{true, false}, 2),
+		"[ 1.   -2.5  10.25  -inf]": vector(dev, 1, -2.5, 10.25, -inf),
+		"[0.1        0.33333334]":   vector(dev, 0.1, 1.0/3),
+		"[1.0e-05 1.5e+00]":         vector(dev, 1e-5, 1.5),
+		"[0.1 0.5]":                 core.Cast(vector(dev, 0.1, 0.5), core.F16),
+		"[1. +2.j  0.5-1.5j]":       core.FromSlice(dev, []complex64{1 + 2i, 0.5 - 1.5i}, 2),
+		"[[[-1  0]]\n\n [[ 1  2]]]": core.Reshape(core.Arange(dev, core.I8, -1, 3, 1), 2, 1, 2),
 		"[[   0    1    2 ...  997  998  999]\n [1000 1001 1002 ... 1997 1998 1999]]":       core.Reshape(core.Arange(dev, core.I32, 0, 2000, 1), 2, -1),
 		"[ 0  1  2  3  4  5  6  7  8  9 10 11 12 13 14 15 16 17 18 19 20 21 22 23\n 24 25]": core.Arange(dev, core.I32, 0, 26, 1),
 	} {
