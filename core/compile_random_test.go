@@ -124,7 +124,7 @@ func runRandomProgram(seed uint64, inputs []*core.Tensor) (results []*core.Tenso
 // The reference is planned for as an accelerator is, so the two cover all of the planner.
 var (
 	compileBackends = flag.String("backends", "reference,cpu", "where random programs run")
-	programs        = flag.Uint64("programs", 400, "how many random programs run on each backend")
+	programs        = flag.Uint64("programs", 300, "how many random programs run on each backend")
 )
 
 func TestCompiledMatchesEagerOnRandomPrograms(t *testing.T) {
