@@ -27,6 +27,7 @@ var assembled = [...]operation{
 	{kind: store, dtype: dtype.U8},
 	{kind: store, dtype: dtype.U16},
 	{kind: store, dtype: dtype.F16},
+	{kind: store, dtype: dtype.BF16},
 	{kind: store, dtype: dtype.U32},
 	{kind: store, dtype: dtype.U64},
 	{kind: store, dtype: dtype.C128},

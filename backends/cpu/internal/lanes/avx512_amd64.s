@@ -13,6 +13,10 @@ TEXT ·enterAVX512(SB), NOSPLIT|NOFRAME, $0-8
 	VMOVUPS frame_x+64(DI), Z1
 	VMOVUPS frame_x+128(DI), Z2
 	VMOVUPS frame_x+192(DI), Z3
+	VMOVUPS frame_x+256(DI), Z4
+	VMOVUPS frame_x+320(DI), Z5
+	VMOVUPS frame_x+384(DI), Z6
+	VMOVUPS frame_x+448(DI), Z7
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
 
@@ -30,6 +34,10 @@ TEXT ·leave_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS Z1, frame_x+64(DI)
 	VMOVUPS Z2, frame_x+128(DI)
 	VMOVUPS Z3, frame_x+192(DI)
+	VMOVUPS Z4, frame_x+256(DI)
+	VMOVUPS Z5, frame_x+320(DI)
+	VMOVUPS Z6, frame_x+384(DI)
+	VMOVUPS Z7, frame_x+448(DI)
 	MOVQ    AX, frame_next+0(DI)
 	MOVQ    CX, frame_remaining+0(DI)
 	VZEROUPPER
@@ -38,10 +46,14 @@ TEXT ·leave_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func leaveIfAny_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·leaveIfAny_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	VORPS    Z1, Z0, Z4
-	VORPS    Z3, Z2, Z5
-	VORPS    Z5, Z4, Z4
-	VPTESTMD Z4, Z4, K1
+	VORPS    Z1, Z0, Z8
+	VORPS    Z3, Z2, Z9
+	VORPS    Z9, Z8, Z8
+	VORPS    Z5, Z4, Z9
+	VORPS    Z7, Z6, Z10
+	VORPS    Z10, Z9, Z9
+	VORPS    Z9, Z8, Z8
+	VPTESTMD Z8, Z8, K1
 	KORTESTW K1, K1
 	JNE      leave
 	LEAQ     instruction__size+0(AX), AX
@@ -53,6 +65,10 @@ leave:
 	VMOVUPS Z1, frame_x+64(DI)
 	VMOVUPS Z2, frame_x+128(DI)
 	VMOVUPS Z3, frame_x+192(DI)
+	VMOVUPS Z4, frame_x+256(DI)
+	VMOVUPS Z5, frame_x+320(DI)
+	VMOVUPS Z6, frame_x+384(DI)
+	VMOVUPS Z7, frame_x+448(DI)
 	MOVQ    AX, frame_next+0(DI)
 	MOVQ    CX, frame_remaining+0(DI)
 	VZEROUPPER
@@ -61,7 +77,7 @@ leave:
 // func nextBlock_AVX512<>()
 // Requires: AVX, AVX2
 TEXT ·nextBlock_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	SUBQ $0x40, CX
+	SUBQ $0x00000080, CX
 	JLE  done
 	MOVQ instruction_a+operand_cursor+0(AX), DX
 	MOVQ (DI)(DX*1), DX
@@ -70,9 +86,9 @@ TEXT ·nextBlock_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 
 four:
 	SUBQ    $0x20, BX
-	VMOVDQU (DX)(BX*1), Y4
-	VPADDQ  frame__size+0(DI)(BX*1), Y4, Y4
-	VMOVDQU Y4, frame__size+0(DI)(BX*1)
+	VMOVDQU (DX)(BX*1), Y8
+	VPADDQ  frame__size+0(DI)(BX*1), Y8, Y8
+	VMOVDQU Y8, frame__size+0(DI)(BX*1)
 	JNE     four
 	SUBQ    instruction_imm+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
@@ -97,10 +113,10 @@ TEXT ·nextRow_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 
 four:
 	SUBQ    $0x20, BX
-	VMOVDQU (DX)(BX*1), Y4
-	VPADDQ  frame__size+0(SI)(BX*1), Y4, Y4
-	VMOVDQU Y4, frame__size+0(SI)(BX*1)
-	VMOVDQU Y4, frame__size+0(DI)(BX*1)
+	VMOVDQU (DX)(BX*1), Y8
+	VPADDQ  frame__size+0(SI)(BX*1), Y8, Y8
+	VMOVDQU Y8, frame__size+0(SI)(BX*1)
+	VMOVDQU Y8, frame__size+0(DI)(BX*1)
 	JNE     four
 	SUBQ    instruction_imm+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
@@ -121,6 +137,10 @@ TEXT ·loadU8_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVZXBD 16(DX), Z1
 	VPMOVZXBD 32(DX), Z2
 	VPMOVZXBD 48(DX), Z3
+	VPMOVZXBD 64(DX), Z4
+	VPMOVZXBD 80(DX), Z5
+	VPMOVZXBD 96(DX), Z6
+	VPMOVZXBD 112(DX), Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -135,6 +155,10 @@ TEXT ·loadU16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVZXWD 32(DX), Z1
 	VPMOVZXWD 64(DX), Z2
 	VPMOVZXWD 96(DX), Z3
+	VPMOVZXWD 128(DX), Z4
+	VPMOVZXWD 160(DX), Z5
+	VPMOVZXWD 192(DX), Z6
+	VPMOVZXWD 224(DX), Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -149,6 +173,10 @@ TEXT ·loadU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
+	VMOVUPS 256(DX), Z4
+	VMOVUPS 320(DX), Z5
+	VMOVUPS 384(DX), Z6
+	VMOVUPS 448(DX), Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -163,6 +191,10 @@ TEXT ·loadF16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VCVTPH2PS 32(DX), Z1
 	VCVTPH2PS 64(DX), Z2
 	VCVTPH2PS 96(DX), Z3
+	VCVTPH2PS 128(DX), Z4
+	VCVTPH2PS 160(DX), Z5
+	VCVTPH2PS 192(DX), Z6
+	VCVTPH2PS 224(DX), Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -181,6 +213,14 @@ TEXT ·loadBF16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSLLD    $0x10, Z2, Z2
 	VPMOVZXWD 96(DX), Z3
 	VPSLLD    $0x10, Z3, Z3
+	VPMOVZXWD 128(DX), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VPMOVZXWD 160(DX), Z5
+	VPSLLD    $0x10, Z5, Z5
+	VPMOVZXWD 192(DX), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VPMOVZXWD 224(DX), Z7
+	VPSLLD    $0x10, Z7, Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -191,12 +231,17 @@ TEXT ·loadU8ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z3
-	VANDPS       bits000000ff000000ff<>+0(SB), Z3, Z3
-	VMOVUPS      Z3, Z0
-	VMOVUPS      Z3, Z1
-	VMOVUPS      Z3, Z2
-	VMOVUPS      Z3, Z3
+	VBROADCASTSS (DX), Z7
+	VBROADCASTSD bits000000ff000000ff<>+0(SB), Z0
+	VANDPS       Z0, Z7, Z7
+	VMOVUPS      Z7, Z0
+	VMOVUPS      Z7, Z1
+	VMOVUPS      Z7, Z2
+	VMOVUPS      Z7, Z3
+	VMOVUPS      Z7, Z4
+	VMOVUPS      Z7, Z5
+	VMOVUPS      Z7, Z6
+	VMOVUPS      Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -205,11 +250,7 @@ DATA bits000000ff000000ff<>+0(SB)/8, $0x000000ff000000ff
 DATA bits000000ff000000ff<>+8(SB)/8, $0x000000ff000000ff
 DATA bits000000ff000000ff<>+16(SB)/8, $0x000000ff000000ff
 DATA bits000000ff000000ff<>+24(SB)/8, $0x000000ff000000ff
-DATA bits000000ff000000ff<>+32(SB)/8, $0x000000ff000000ff
-DATA bits000000ff000000ff<>+40(SB)/8, $0x000000ff000000ff
-DATA bits000000ff000000ff<>+48(SB)/8, $0x000000ff000000ff
-DATA bits000000ff000000ff<>+56(SB)/8, $0x000000ff000000ff
-GLOBL bits000000ff000000ff<>(SB), RODATA|NOPTR, $64
+GLOBL bits000000ff000000ff<>(SB), RODATA|NOPTR, $32
 
 // func loadU16ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -217,12 +258,17 @@ TEXT ·loadU16ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z3
-	VANDPS       bits0000ffff0000ffff<>+0(SB), Z3, Z3
-	VMOVUPS      Z3, Z0
-	VMOVUPS      Z3, Z1
-	VMOVUPS      Z3, Z2
-	VMOVUPS      Z3, Z3
+	VBROADCASTSS (DX), Z7
+	VBROADCASTSD bits0000ffff0000ffff<>+0(SB), Z0
+	VANDPS       Z0, Z7, Z7
+	VMOVUPS      Z7, Z0
+	VMOVUPS      Z7, Z1
+	VMOVUPS      Z7, Z2
+	VMOVUPS      Z7, Z3
+	VMOVUPS      Z7, Z4
+	VMOVUPS      Z7, Z5
+	VMOVUPS      Z7, Z6
+	VMOVUPS      Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -231,11 +277,7 @@ DATA bits0000ffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
 DATA bits0000ffff0000ffff<>+8(SB)/8, $0x0000ffff0000ffff
 DATA bits0000ffff0000ffff<>+16(SB)/8, $0x0000ffff0000ffff
 DATA bits0000ffff0000ffff<>+24(SB)/8, $0x0000ffff0000ffff
-DATA bits0000ffff0000ffff<>+32(SB)/8, $0x0000ffff0000ffff
-DATA bits0000ffff0000ffff<>+40(SB)/8, $0x0000ffff0000ffff
-DATA bits0000ffff0000ffff<>+48(SB)/8, $0x0000ffff0000ffff
-DATA bits0000ffff0000ffff<>+56(SB)/8, $0x0000ffff0000ffff
-GLOBL bits0000ffff0000ffff<>(SB), RODATA|NOPTR, $64
+GLOBL bits0000ffff0000ffff<>(SB), RODATA|NOPTR, $32
 
 // func loadU32ScalarA_AVX512<>()
 // Requires: AVX512F
@@ -243,11 +285,15 @@ TEXT ·loadU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z3
-	VMOVUPS      Z3, Z0
-	VMOVUPS      Z3, Z1
-	VMOVUPS      Z3, Z2
-	VMOVUPS      Z3, Z3
+	VBROADCASTSS (DX), Z7
+	VMOVUPS      Z7, Z0
+	VMOVUPS      Z7, Z1
+	VMOVUPS      Z7, Z2
+	VMOVUPS      Z7, Z3
+	VMOVUPS      Z7, Z4
+	VMOVUPS      Z7, Z5
+	VMOVUPS      Z7, Z6
+	VMOVUPS      Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -258,11 +304,15 @@ TEXT ·loadU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z3
-	VMOVUPS      Z3, Z0
-	VMOVUPS      Z3, Z1
-	VMOVUPS      Z3, Z2
-	VMOVUPS      Z3, Z3
+	VBROADCASTSD (DX), Z7
+	VMOVUPS      Z7, Z0
+	VMOVUPS      Z7, Z1
+	VMOVUPS      Z7, Z2
+	VMOVUPS      Z7, Z3
+	VMOVUPS      Z7, Z4
+	VMOVUPS      Z7, Z5
+	VMOVUPS      Z7, Z6
+	VMOVUPS      Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -277,6 +327,10 @@ TEXT ·spill_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -287,23 +341,33 @@ TEXT ·storeU8_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      instruction_a+operand_cursor+0(AX), DX
 	MOVQ      (DI)(DX*1), DX
 	ADDQ      instruction_a+operand_offset+0(AX), DX
-	VPACKUSDW Z1, Z0, Z4
-	VMOVUPS   evensThenOdds<>+0(SB), Z5
-	VPERMQ    Z4, Z5, Z4
-	VPACKUSDW Z3, Z2, Z5
-	VMOVUPS   evensThenOdds<>+0(SB), Z6
-	VPERMQ    Z5, Z6, Z5
-	VPACKUSWB Z5, Z4, Z4
-	VMOVUPS   evensThenOdds<>+0(SB), Z5
-	VPERMQ    Z4, Z5, Z4
+	VPACKUSDW Z1, Z0, Z8
+	VMOVUPS   evensThenOdds<>+0(SB), Z9
+	VPERMQ    Z8, Z9, Z8
+	VPACKUSDW Z3, Z2, Z9
+	VMOVUPS   evensThenOdds<>+0(SB), Z10
+	VPERMQ    Z9, Z10, Z9
+	VPACKUSDW Z5, Z4, Z10
+	VMOVUPS   evensThenOdds<>+0(SB), Z11
+	VPERMQ    Z10, Z11, Z10
+	VPACKUSDW Z7, Z6, Z11
+	VMOVUPS   evensThenOdds<>+0(SB), Z12
+	VPERMQ    Z11, Z12, Z11
+	VPACKUSWB Z9, Z8, Z8
+	VMOVUPS   evensThenOdds<>+0(SB), Z9
+	VPERMQ    Z8, Z9, Z8
+	VPACKUSWB Z11, Z10, Z9
+	VMOVUPS   evensThenOdds<>+0(SB), Z10
+	VPERMQ    Z9, Z10, Z9
 	MOVQ      CX, BX
-	CMPQ      BX, $0x00000040
+	CMPQ      BX, $0x00000080
 	JLT       tail
 	CMPQ      instruction_imm+0(AX), $0x00
 	JNE       bypass
 
 cached:
-	VMOVUPS Z4, (DX)
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -311,7 +375,8 @@ cached:
 bypass:
 	TESTQ    $0x0000003f, DX
 	JNE      cached
-	VMOVNTPS Z4, (DX)
+	VMOVNTPS Z8, (DX)
+	VMOVNTPS Z9, 64(DX)
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -320,19 +385,30 @@ tail:
 	TESTQ   BX, BX
 	JLE     done
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z4, (SI)
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	TESTQ   $0x00000040, BX
+	JEQ     without64
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	ADDQ    $0x00000040, SI
+	ADDQ    $0x00000040, DX
+
+without64:
 	TESTQ   $0x00000020, BX
 	JEQ     without32
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000020, DX
 
 without32:
 	TESTQ   $0x00000010, BX
 	JEQ     without16
-	VMOVDQU (SI), X4
-	VMOVDQU X4, (DX)
+	VMOVDQU (SI), X8
+	VMOVDQU X8, (DX)
 	ADDQ    $0x00000010, SI
 	ADDQ    $0x00000010, DX
 
@@ -390,22 +466,30 @@ TEXT ·storeU16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      instruction_a+operand_cursor+0(AX), DX
 	MOVQ      (DI)(DX*1), DX
 	ADDQ      instruction_a+operand_offset+0(AX), DX
-	VPACKUSDW Z1, Z0, Z4
-	VMOVUPS   evensThenOdds<>+0(SB), Z5
-	VPERMQ    Z4, Z5, Z4
-	VPACKUSDW Z3, Z2, Z5
-	VMOVUPS   evensThenOdds<>+0(SB), Z6
-	VPERMQ    Z5, Z6, Z5
+	VPACKUSDW Z1, Z0, Z8
+	VMOVUPS   evensThenOdds<>+0(SB), Z9
+	VPERMQ    Z8, Z9, Z8
+	VPACKUSDW Z3, Z2, Z9
+	VMOVUPS   evensThenOdds<>+0(SB), Z10
+	VPERMQ    Z9, Z10, Z9
+	VPACKUSDW Z5, Z4, Z10
+	VMOVUPS   evensThenOdds<>+0(SB), Z11
+	VPERMQ    Z10, Z11, Z10
+	VPACKUSDW Z7, Z6, Z11
+	VMOVUPS   evensThenOdds<>+0(SB), Z12
+	VPERMQ    Z11, Z12, Z11
 	MOVQ      CX, BX
 	SHLQ      $0x01, BX
-	CMPQ      BX, $0x00000080
+	CMPQ      BX, $0x00000100
 	JLT       tail
 	CMPQ      instruction_imm+0(AX), $0x00
 	JNE       bypass
 
 cached:
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -413,8 +497,10 @@ cached:
 bypass:
 	TESTQ    $0x0000003f, DX
 	JNE      cached
-	VMOVNTPS Z4, (DX)
-	VMOVNTPS Z5, 64(DX)
+	VMOVNTPS Z8, (DX)
+	VMOVNTPS Z9, 64(DX)
+	VMOVNTPS Z10, 128(DX)
+	VMOVNTPS Z11, 192(DX)
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -423,30 +509,46 @@ tail:
 	TESTQ   BX, BX
 	JLE     done
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z4, (SI)
-	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	TESTQ   $0x00000080, BX
+	JEQ     without128
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
+	ADDQ    $0x00000080, SI
+	ADDQ    $0x00000080, DX
+
+without128:
 	TESTQ   $0x00000040, BX
 	JEQ     without64
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000040, DX
 
 without64:
 	TESTQ   $0x00000020, BX
 	JEQ     without32
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000020, DX
 
 without32:
 	TESTQ   $0x00000010, BX
 	JEQ     without16
-	VMOVDQU (SI), X4
-	VMOVDQU X4, (DX)
+	VMOVDQU (SI), X8
+	VMOVDQU X8, (DX)
 	ADDQ    $0x00000010, SI
 	ADDQ    $0x00000010, DX
 
@@ -494,22 +596,30 @@ TEXT ·storeF16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VCVTPS2PH    $0x00, Z0, Y4
-	VCVTPS2PH    $0x00, Z1, Y5
-	VINSERTF64X4 $0x01, Y5, Z4, Z4
-	VCVTPS2PH    $0x00, Z2, Y5
-	VCVTPS2PH    $0x00, Z3, Y6
-	VINSERTF64X4 $0x01, Y6, Z5, Z5
+	VCVTPS2PH    $0x00, Z0, Y8
+	VCVTPS2PH    $0x00, Z1, Y9
+	VINSERTF64X4 $0x01, Y9, Z8, Z8
+	VCVTPS2PH    $0x00, Z2, Y9
+	VCVTPS2PH    $0x00, Z3, Y10
+	VINSERTF64X4 $0x01, Y10, Z9, Z9
+	VCVTPS2PH    $0x00, Z4, Y10
+	VCVTPS2PH    $0x00, Z5, Y11
+	VINSERTF64X4 $0x01, Y11, Z10, Z10
+	VCVTPS2PH    $0x00, Z6, Y11
+	VCVTPS2PH    $0x00, Z7, Y12
+	VINSERTF64X4 $0x01, Y12, Z11, Z11
 	MOVQ         CX, BX
 	SHLQ         $0x01, BX
-	CMPQ         BX, $0x00000080
+	CMPQ         BX, $0x00000100
 	JLT          tail
 	CMPQ         instruction_imm+0(AX), $0x00
 	JNE          bypass
 
 cached:
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -517,8 +627,10 @@ cached:
 bypass:
 	TESTQ    $0x0000003f, DX
 	JNE      cached
-	VMOVNTPS Z4, (DX)
-	VMOVNTPS Z5, 64(DX)
+	VMOVNTPS Z8, (DX)
+	VMOVNTPS Z9, 64(DX)
+	VMOVNTPS Z10, 128(DX)
+	VMOVNTPS Z11, 192(DX)
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -527,30 +639,46 @@ tail:
 	TESTQ   BX, BX
 	JLE     done
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z4, (SI)
-	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	TESTQ   $0x00000080, BX
+	JEQ     without128
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
+	ADDQ    $0x00000080, SI
+	ADDQ    $0x00000080, DX
+
+without128:
 	TESTQ   $0x00000040, BX
 	JEQ     without64
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000040, DX
 
 without64:
 	TESTQ   $0x00000020, BX
 	JEQ     without32
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000020, DX
 
 without32:
 	TESTQ   $0x00000010, BX
 	JEQ     without16
-	VMOVDQU (SI), X4
-	VMOVDQU X4, (DX)
+	VMOVDQU (SI), X8
+	VMOVDQU X8, (DX)
 	ADDQ    $0x00000010, SI
 	ADDQ    $0x00000010, DX
 
@@ -592,6 +720,222 @@ done:
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
+// func storeBF16_AVX512<>()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·storeBF16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      lowHalves<>+0(SB), Z8
+	VMOVUPS      highHalves<>+0(SB), Z9
+	VBROADCASTSD bits0001000100010001<>+0(SB), Z10
+	VMOVUPS      Z8, Z11
+	VMOVUPS      Z9, Z12
+	VPERMI2W     Z1, Z0, Z11
+	VPERMI2W     Z1, Z0, Z12
+	VPADDW       Z12, Z12, Z13
+	VBROADCASTSD bitsff00ff00ff00ff00<>+0(SB), Z14
+	VPMINUW      Z10, Z11, Z15
+	VPADDUSW     Z15, Z13, Z13
+	VPCMPUW      $0x06, Z14, Z13, K2
+	VPTERNLOGD   $0xf8, Z10, Z12, Z11
+	VBROADCASTSD bits8000800080008000<>+0(SB), Z13
+	VPCMPUW      $0x06, Z13, Z11, K1
+	VPADDW       Z10, Z12, K1, Z12
+	VBROADCASTSD bitsffffffffffffffff<>+0(SB), Z11
+	VMOVDQU16    Z11, K2, Z12
+	VMOVUPS      Z8, Z15
+	VMOVUPS      Z9, Z16
+	VPERMI2W     Z3, Z2, Z15
+	VPERMI2W     Z3, Z2, Z16
+	VPADDW       Z16, Z16, Z17
+	VPMINUW      Z10, Z15, Z18
+	VPADDUSW     Z18, Z17, Z17
+	VPCMPUW      $0x06, Z14, Z17, K2
+	VPTERNLOGD   $0xf8, Z10, Z16, Z15
+	VPCMPUW      $0x06, Z13, Z15, K1
+	VPADDW       Z10, Z16, K1, Z16
+	VMOVDQU16    Z11, K2, Z16
+	VMOVUPS      Z8, Z15
+	VMOVUPS      Z9, Z17
+	VPERMI2W     Z5, Z4, Z15
+	VPERMI2W     Z5, Z4, Z17
+	VPADDW       Z17, Z17, Z18
+	VPMINUW      Z10, Z15, Z19
+	VPADDUSW     Z19, Z18, Z18
+	VPCMPUW      $0x06, Z14, Z18, K2
+	VPTERNLOGD   $0xf8, Z10, Z17, Z15
+	VPCMPUW      $0x06, Z13, Z15, K1
+	VPADDW       Z10, Z17, K1, Z17
+	VMOVDQU16    Z11, K2, Z17
+	VMOVUPS      Z8, Z8
+	VMOVUPS      Z9, Z9
+	VPERMI2W     Z7, Z6, Z8
+	VPERMI2W     Z7, Z6, Z9
+	VPADDW       Z9, Z9, Z15
+	VPMINUW      Z10, Z8, Z18
+	VPADDUSW     Z18, Z15, Z15
+	VPCMPUW      $0x06, Z14, Z15, K2
+	VPTERNLOGD   $0xf8, Z10, Z9, Z8
+	VPCMPUW      $0x06, Z13, Z8, K1
+	VPADDW       Z10, Z9, K1, Z9
+	VMOVDQU16    Z11, K2, Z9
+	MOVQ         CX, BX
+	SHLQ         $0x01, BX
+	CMPQ         BX, $0x00000100
+	JLT          tail
+	CMPQ         instruction_imm+0(AX), $0x00
+	JNE          bypass
+
+cached:
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z16, 64(DX)
+	VMOVUPS Z17, 128(DX)
+	VMOVUPS Z9, 192(DX)
+	LEAQ    instruction__size+0(AX), AX
+	MOVQ    instruction_handler+0(AX), DX
+	JMP     DX
+
+bypass:
+	TESTQ    $0x0000003f, DX
+	JNE      cached
+	VMOVNTPS Z12, (DX)
+	VMOVNTPS Z16, 64(DX)
+	VMOVNTPS Z17, 128(DX)
+	VMOVNTPS Z9, 192(DX)
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
+
+tail:
+	TESTQ   BX, BX
+	JLE     done
+	LEAQ    frame_spare+0(DI), SI
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z16, 64(SI)
+	VMOVUPS Z17, 128(SI)
+	VMOVUPS Z9, 192(SI)
+	TESTQ   $0x00000080, BX
+	JEQ     without128
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
+	ADDQ    $0x00000080, SI
+	ADDQ    $0x00000080, DX
+
+without128:
+	TESTQ   $0x00000040, BX
+	JEQ     without64
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	ADDQ    $0x00000040, SI
+	ADDQ    $0x00000040, DX
+
+without64:
+	TESTQ   $0x00000020, BX
+	JEQ     without32
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	ADDQ    $0x00000020, SI
+	ADDQ    $0x00000020, DX
+
+without32:
+	TESTQ   $0x00000010, BX
+	JEQ     without16
+	VMOVDQU (SI), X8
+	VMOVDQU X8, (DX)
+	ADDQ    $0x00000010, SI
+	ADDQ    $0x00000010, DX
+
+without16:
+	TESTQ $0x00000008, BX
+	JEQ   without8
+	MOVQ  (SI), R8
+	MOVQ  R8, (DX)
+	ADDQ  $0x00000008, SI
+	ADDQ  $0x00000008, DX
+
+without8:
+	TESTQ $0x00000004, BX
+	JEQ   without4
+	MOVL  (SI), R8
+	MOVL  R8, (DX)
+	ADDQ  $0x00000004, SI
+	ADDQ  $0x00000004, DX
+
+without4:
+	TESTQ $0x00000002, BX
+	JEQ   without2
+	MOVW  (SI), R8
+	MOVW  R8, (DX)
+	ADDQ  $0x00000002, SI
+	ADDQ  $0x00000002, DX
+
+without2:
+	TESTQ $0x00000001, BX
+	JEQ   without1
+	MOVB  (SI), BL
+	MOVB  BL, (DX)
+	ADDQ  $0x00000001, SI
+	ADDQ  $0x00000001, DX
+
+without1:
+done:
+	LEAQ instruction__size+0(AX), AX
+	MOVQ instruction_handler+0(AX), DX
+	JMP  DX
+
+DATA lowHalves<>+0(SB)/8, $0x0006000400020000
+DATA lowHalves<>+8(SB)/8, $0x000e000c000a0008
+DATA lowHalves<>+16(SB)/8, $0x0016001400120010
+DATA lowHalves<>+24(SB)/8, $0x001e001c001a0018
+DATA lowHalves<>+32(SB)/8, $0x0026002400220020
+DATA lowHalves<>+40(SB)/8, $0x002e002c002a0028
+DATA lowHalves<>+48(SB)/8, $0x0036003400320030
+DATA lowHalves<>+56(SB)/8, $0x003e003c003a0038
+GLOBL lowHalves<>(SB), RODATA|NOPTR, $64
+
+DATA highHalves<>+0(SB)/8, $0x0007000500030001
+DATA highHalves<>+8(SB)/8, $0x000f000d000b0009
+DATA highHalves<>+16(SB)/8, $0x0017001500130011
+DATA highHalves<>+24(SB)/8, $0x001f001d001b0019
+DATA highHalves<>+32(SB)/8, $0x0027002500230021
+DATA highHalves<>+40(SB)/8, $0x002f002d002b0029
+DATA highHalves<>+48(SB)/8, $0x0037003500330031
+DATA highHalves<>+56(SB)/8, $0x003f003d003b0039
+GLOBL highHalves<>(SB), RODATA|NOPTR, $64
+
+DATA bits0001000100010001<>+0(SB)/8, $0x0001000100010001
+DATA bits0001000100010001<>+8(SB)/8, $0x0001000100010001
+DATA bits0001000100010001<>+16(SB)/8, $0x0001000100010001
+DATA bits0001000100010001<>+24(SB)/8, $0x0001000100010001
+GLOBL bits0001000100010001<>(SB), RODATA|NOPTR, $32
+
+DATA bitsff00ff00ff00ff00<>+0(SB)/8, $0xff00ff00ff00ff00
+DATA bitsff00ff00ff00ff00<>+8(SB)/8, $0xff00ff00ff00ff00
+DATA bitsff00ff00ff00ff00<>+16(SB)/8, $0xff00ff00ff00ff00
+DATA bitsff00ff00ff00ff00<>+24(SB)/8, $0xff00ff00ff00ff00
+GLOBL bitsff00ff00ff00ff00<>(SB), RODATA|NOPTR, $32
+
+DATA bits8000800080008000<>+0(SB)/8, $0x8000800080008000
+DATA bits8000800080008000<>+8(SB)/8, $0x8000800080008000
+DATA bits8000800080008000<>+16(SB)/8, $0x8000800080008000
+DATA bits8000800080008000<>+24(SB)/8, $0x8000800080008000
+GLOBL bits8000800080008000<>(SB), RODATA|NOPTR, $32
+
+DATA bitsffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
+DATA bitsffffffffffffffff<>+8(SB)/8, $0xffffffffffffffff
+DATA bitsffffffffffffffff<>+16(SB)/8, $0xffffffffffffffff
+DATA bitsffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
+GLOBL bitsffffffffffffffff<>(SB), RODATA|NOPTR, $32
+
 // func storeU32_AVX512<>()
 // Requires: AVX, AVX512F
 TEXT ·storeU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -600,7 +944,7 @@ TEXT ·storeU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	ADDQ instruction_a+operand_offset+0(AX), DX
 	MOVQ CX, BX
 	SHLQ $0x02, BX
-	CMPQ BX, $0x00000100
+	CMPQ BX, $0x00000200
 	JLT  tail
 	CMPQ instruction_imm+0(AX), $0x00
 	JNE  bypass
@@ -610,6 +954,10 @@ cached:
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -621,6 +969,10 @@ bypass:
 	VMOVNTPS Z1, 64(DX)
 	VMOVNTPS Z2, 128(DX)
 	VMOVNTPS Z3, 192(DX)
+	VMOVNTPS Z4, 256(DX)
+	VMOVNTPS Z5, 320(DX)
+	VMOVNTPS Z6, 384(DX)
+	VMOVNTPS Z7, 448(DX)
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -633,42 +985,68 @@ tail:
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	TESTQ   $0x00000100, BX
+	JEQ     without256
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
+	VMOVDQU 128(SI), Y8
+	VMOVDQU Y8, 128(DX)
+	VMOVDQU 160(SI), Y8
+	VMOVDQU Y8, 160(DX)
+	VMOVDQU 192(SI), Y8
+	VMOVDQU Y8, 192(DX)
+	VMOVDQU 224(SI), Y8
+	VMOVDQU Y8, 224(DX)
+	ADDQ    $0x00000100, SI
+	ADDQ    $0x00000100, DX
+
+without256:
 	TESTQ   $0x00000080, BX
 	JEQ     without128
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
-	VMOVDQU 64(SI), Y4
-	VMOVDQU Y4, 64(DX)
-	VMOVDQU 96(SI), Y4
-	VMOVDQU Y4, 96(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
 	ADDQ    $0x00000080, SI
 	ADDQ    $0x00000080, DX
 
 without128:
 	TESTQ   $0x00000040, BX
 	JEQ     without64
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000040, DX
 
 without64:
 	TESTQ   $0x00000020, BX
 	JEQ     without32
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000020, DX
 
 without32:
 	TESTQ   $0x00000010, BX
 	JEQ     without16
-	VMOVDQU (SI), X4
-	VMOVDQU X4, (DX)
+	VMOVDQU (SI), X8
+	VMOVDQU X8, (DX)
 	ADDQ    $0x00000010, SI
 	ADDQ    $0x00000010, DX
 
@@ -719,7 +1097,7 @@ TEXT ·storeU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ CX, BX
 	SHLQ $0x03, BX
 	SUBQ instruction_a+operand_offset+0(AX), BX
-	CMPQ BX, $0x00000100
+	CMPQ BX, $0x00000200
 	JLT  tail
 	CMPQ instruction_imm+0(AX), $0x00
 	JNE  bypass
@@ -729,6 +1107,10 @@ cached:
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -740,6 +1122,10 @@ bypass:
 	VMOVNTPS Z1, 64(DX)
 	VMOVNTPS Z2, 128(DX)
 	VMOVNTPS Z3, 192(DX)
+	VMOVNTPS Z4, 256(DX)
+	VMOVNTPS Z5, 320(DX)
+	VMOVNTPS Z6, 384(DX)
+	VMOVNTPS Z7, 448(DX)
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -752,42 +1138,68 @@ tail:
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	TESTQ   $0x00000100, BX
+	JEQ     without256
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
+	VMOVDQU 128(SI), Y8
+	VMOVDQU Y8, 128(DX)
+	VMOVDQU 160(SI), Y8
+	VMOVDQU Y8, 160(DX)
+	VMOVDQU 192(SI), Y8
+	VMOVDQU Y8, 192(DX)
+	VMOVDQU 224(SI), Y8
+	VMOVDQU Y8, 224(DX)
+	ADDQ    $0x00000100, SI
+	ADDQ    $0x00000100, DX
+
+without256:
 	TESTQ   $0x00000080, BX
 	JEQ     without128
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
-	VMOVDQU 64(SI), Y4
-	VMOVDQU Y4, 64(DX)
-	VMOVDQU 96(SI), Y4
-	VMOVDQU Y4, 96(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
 	ADDQ    $0x00000080, SI
 	ADDQ    $0x00000080, DX
 
 without128:
 	TESTQ   $0x00000040, BX
 	JEQ     without64
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000040, DX
 
 without64:
 	TESTQ   $0x00000020, BX
 	JEQ     without32
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000020, DX
 
 without32:
 	TESTQ   $0x00000010, BX
 	JEQ     without16
-	VMOVDQU (SI), X4
-	VMOVDQU X4, (DX)
+	VMOVDQU (SI), X8
+	VMOVDQU X8, (DX)
 	ADDQ    $0x00000010, SI
 	ADDQ    $0x00000010, DX
 
@@ -838,7 +1250,7 @@ TEXT ·storeC128_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ CX, BX
 	SHLQ $0x04, BX
 	SUBQ instruction_a+operand_offset+0(AX), BX
-	CMPQ BX, $0x00000100
+	CMPQ BX, $0x00000200
 	JLT  tail
 	CMPQ instruction_imm+0(AX), $0x00
 	JNE  bypass
@@ -848,6 +1260,10 @@ cached:
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -859,6 +1275,10 @@ bypass:
 	VMOVNTPS Z1, 64(DX)
 	VMOVNTPS Z2, 128(DX)
 	VMOVNTPS Z3, 192(DX)
+	VMOVNTPS Z4, 256(DX)
+	VMOVNTPS Z5, 320(DX)
+	VMOVNTPS Z6, 384(DX)
+	VMOVNTPS Z7, 448(DX)
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -871,42 +1291,68 @@ tail:
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	TESTQ   $0x00000100, BX
+	JEQ     without256
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
+	VMOVDQU 128(SI), Y8
+	VMOVDQU Y8, 128(DX)
+	VMOVDQU 160(SI), Y8
+	VMOVDQU Y8, 160(DX)
+	VMOVDQU 192(SI), Y8
+	VMOVDQU Y8, 192(DX)
+	VMOVDQU 224(SI), Y8
+	VMOVDQU Y8, 224(DX)
+	ADDQ    $0x00000100, SI
+	ADDQ    $0x00000100, DX
+
+without256:
 	TESTQ   $0x00000080, BX
 	JEQ     without128
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
-	VMOVDQU 64(SI), Y4
-	VMOVDQU Y4, 64(DX)
-	VMOVDQU 96(SI), Y4
-	VMOVDQU Y4, 96(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
+	VMOVDQU 64(SI), Y8
+	VMOVDQU Y8, 64(DX)
+	VMOVDQU 96(SI), Y8
+	VMOVDQU Y8, 96(DX)
 	ADDQ    $0x00000080, SI
 	ADDQ    $0x00000080, DX
 
 without128:
 	TESTQ   $0x00000040, BX
 	JEQ     without64
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
-	VMOVDQU 32(SI), Y4
-	VMOVDQU Y4, 32(DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
+	VMOVDQU 32(SI), Y8
+	VMOVDQU Y8, 32(DX)
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000040, DX
 
 without64:
 	TESTQ   $0x00000020, BX
 	JEQ     without32
-	VMOVDQU (SI), Y4
-	VMOVDQU Y4, (DX)
+	VMOVDQU (SI), Y8
+	VMOVDQU Y8, (DX)
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000020, DX
 
 without32:
 	TESTQ   $0x00000010, BX
 	JEQ     without16
-	VMOVDQU (SI), X4
-	VMOVDQU X4, (DX)
+	VMOVDQU (SI), X8
+	VMOVDQU X8, (DX)
 	ADDQ    $0x00000010, SI
 	ADDQ    $0x00000010, DX
 
@@ -955,6 +1401,7 @@ TEXT ·prefetchU8_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
 	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -967,6 +1414,8 @@ TEXT ·prefetchU16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	ADDQ       instruction_a+operand_offset+0(AX), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -981,6 +1430,10 @@ TEXT ·prefetchU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	PREFETCHT1 64(DX)
 	PREFETCHT1 128(DX)
 	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	PREFETCHT1 384(DX)
+	PREFETCHT1 448(DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -999,6 +1452,14 @@ TEXT ·prefetchU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	PREFETCHT1 320(DX)
 	PREFETCHT1 384(DX)
 	PREFETCHT1 448(DX)
+	PREFETCHT1 512(DX)
+	PREFETCHT1 576(DX)
+	PREFETCHT1 640(DX)
+	PREFETCHT1 704(DX)
+	PREFETCHT1 768(DX)
+	PREFETCHT1 832(DX)
+	PREFETCHT1 896(DX)
+	PREFETCHT1 960(DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -1025,6 +1486,22 @@ TEXT ·prefetchC128_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	PREFETCHT1 832(DX)
 	PREFETCHT1 896(DX)
 	PREFETCHT1 960(DX)
+	PREFETCHT1 1024(DX)
+	PREFETCHT1 1088(DX)
+	PREFETCHT1 1152(DX)
+	PREFETCHT1 1216(DX)
+	PREFETCHT1 1280(DX)
+	PREFETCHT1 1344(DX)
+	PREFETCHT1 1408(DX)
+	PREFETCHT1 1472(DX)
+	PREFETCHT1 1536(DX)
+	PREFETCHT1 1600(DX)
+	PREFETCHT1 1664(DX)
+	PREFETCHT1 1728(DX)
+	PREFETCHT1 1792(DX)
+	PREFETCHT1 1856(DX)
+	PREFETCHT1 1920(DX)
+	PREFETCHT1 1984(DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -1039,6 +1516,10 @@ TEXT ·gather_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS Z1, frame_x+64(DI)
 	VMOVUPS Z2, frame_x+128(DI)
 	VMOVUPS Z3, frame_x+192(DI)
+	VMOVUPS Z4, frame_x+256(DI)
+	VMOVUPS Z5, frame_x+320(DI)
+	VMOVUPS Z6, frame_x+384(DI)
+	VMOVUPS Z7, frame_x+448(DI)
 	LEAQ    frame_x+0(DI), BX
 	CMPQ    frame_x+0(DI), $0x00
 	CMOVQNE (DX), BX
@@ -1199,10 +1680,174 @@ TEXT ·gather_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	CMOVQNE 248(DX), BX
 	MOVQ    (BX), BX
 	MOVQ    BX, frame_x+248(DI)
+	LEAQ    frame_x+256(DI), BX
+	CMPQ    frame_x+256(DI), $0x00
+	CMOVQNE 256(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+256(DI)
+	LEAQ    frame_x+264(DI), BX
+	CMPQ    frame_x+264(DI), $0x00
+	CMOVQNE 264(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+264(DI)
+	LEAQ    frame_x+272(DI), BX
+	CMPQ    frame_x+272(DI), $0x00
+	CMOVQNE 272(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+272(DI)
+	LEAQ    frame_x+280(DI), BX
+	CMPQ    frame_x+280(DI), $0x00
+	CMOVQNE 280(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+280(DI)
+	LEAQ    frame_x+288(DI), BX
+	CMPQ    frame_x+288(DI), $0x00
+	CMOVQNE 288(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+288(DI)
+	LEAQ    frame_x+296(DI), BX
+	CMPQ    frame_x+296(DI), $0x00
+	CMOVQNE 296(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+296(DI)
+	LEAQ    frame_x+304(DI), BX
+	CMPQ    frame_x+304(DI), $0x00
+	CMOVQNE 304(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+304(DI)
+	LEAQ    frame_x+312(DI), BX
+	CMPQ    frame_x+312(DI), $0x00
+	CMOVQNE 312(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+312(DI)
+	LEAQ    frame_x+320(DI), BX
+	CMPQ    frame_x+320(DI), $0x00
+	CMOVQNE 320(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+320(DI)
+	LEAQ    frame_x+328(DI), BX
+	CMPQ    frame_x+328(DI), $0x00
+	CMOVQNE 328(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+328(DI)
+	LEAQ    frame_x+336(DI), BX
+	CMPQ    frame_x+336(DI), $0x00
+	CMOVQNE 336(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+336(DI)
+	LEAQ    frame_x+344(DI), BX
+	CMPQ    frame_x+344(DI), $0x00
+	CMOVQNE 344(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+344(DI)
+	LEAQ    frame_x+352(DI), BX
+	CMPQ    frame_x+352(DI), $0x00
+	CMOVQNE 352(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+352(DI)
+	LEAQ    frame_x+360(DI), BX
+	CMPQ    frame_x+360(DI), $0x00
+	CMOVQNE 360(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+360(DI)
+	LEAQ    frame_x+368(DI), BX
+	CMPQ    frame_x+368(DI), $0x00
+	CMOVQNE 368(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+368(DI)
+	LEAQ    frame_x+376(DI), BX
+	CMPQ    frame_x+376(DI), $0x00
+	CMOVQNE 376(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+376(DI)
+	LEAQ    frame_x+384(DI), BX
+	CMPQ    frame_x+384(DI), $0x00
+	CMOVQNE 384(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+384(DI)
+	LEAQ    frame_x+392(DI), BX
+	CMPQ    frame_x+392(DI), $0x00
+	CMOVQNE 392(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+392(DI)
+	LEAQ    frame_x+400(DI), BX
+	CMPQ    frame_x+400(DI), $0x00
+	CMOVQNE 400(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+400(DI)
+	LEAQ    frame_x+408(DI), BX
+	CMPQ    frame_x+408(DI), $0x00
+	CMOVQNE 408(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+408(DI)
+	LEAQ    frame_x+416(DI), BX
+	CMPQ    frame_x+416(DI), $0x00
+	CMOVQNE 416(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+416(DI)
+	LEAQ    frame_x+424(DI), BX
+	CMPQ    frame_x+424(DI), $0x00
+	CMOVQNE 424(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+424(DI)
+	LEAQ    frame_x+432(DI), BX
+	CMPQ    frame_x+432(DI), $0x00
+	CMOVQNE 432(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+432(DI)
+	LEAQ    frame_x+440(DI), BX
+	CMPQ    frame_x+440(DI), $0x00
+	CMOVQNE 440(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+440(DI)
+	LEAQ    frame_x+448(DI), BX
+	CMPQ    frame_x+448(DI), $0x00
+	CMOVQNE 448(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+448(DI)
+	LEAQ    frame_x+456(DI), BX
+	CMPQ    frame_x+456(DI), $0x00
+	CMOVQNE 456(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+456(DI)
+	LEAQ    frame_x+464(DI), BX
+	CMPQ    frame_x+464(DI), $0x00
+	CMOVQNE 464(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+464(DI)
+	LEAQ    frame_x+472(DI), BX
+	CMPQ    frame_x+472(DI), $0x00
+	CMOVQNE 472(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+472(DI)
+	LEAQ    frame_x+480(DI), BX
+	CMPQ    frame_x+480(DI), $0x00
+	CMOVQNE 480(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+480(DI)
+	LEAQ    frame_x+488(DI), BX
+	CMPQ    frame_x+488(DI), $0x00
+	CMOVQNE 488(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+488(DI)
+	LEAQ    frame_x+496(DI), BX
+	CMPQ    frame_x+496(DI), $0x00
+	CMOVQNE 496(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+496(DI)
+	LEAQ    frame_x+504(DI), BX
+	CMPQ    frame_x+504(DI), $0x00
+	CMOVQNE 504(DX), BX
+	MOVQ    (BX), BX
+	MOVQ    BX, frame_x+504(DI)
 	VMOVUPS frame_x+0(DI), Z0
 	VMOVUPS frame_x+64(DI), Z1
 	VMOVUPS frame_x+128(DI), Z2
 	VMOVUPS frame_x+192(DI), Z3
+	VMOVUPS frame_x+256(DI), Z4
+	VMOVUPS frame_x+320(DI), Z5
+	VMOVUPS frame_x+384(DI), Z6
+	VMOVUPS frame_x+448(DI), Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1212,7 +1857,7 @@ TEXT ·gather_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 TEXT ·padU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         CX, DX
 	SUBQ         instruction_imm+0(AX), DX
-	CMPQ         DX, $0x40
+	CMPQ         DX, $0x00000080
 	JGE          done
 	XORQ         BX, BX
 	NEGQ         DX
@@ -1221,23 +1866,39 @@ TEXT ·padU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), SI
 	MOVQ         (DI)(SI*1), SI
 	ADDQ         instruction_a+operand_offset+0(AX), SI
-	VBROADCASTSS (SI), Z4
-	VMOVUPS      256(BX)(DX*4), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z0, Z4, Z5
-	VMOVUPS      Z5, Z0
-	VMOVUPS      320(BX)(DX*4), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z1, Z4, Z5
-	VMOVUPS      Z5, Z1
-	VMOVUPS      384(BX)(DX*4), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z2, Z4, Z5
-	VMOVUPS      Z5, Z2
-	VMOVUPS      448(BX)(DX*4), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z3, Z4, Z5
-	VMOVUPS      Z5, Z3
+	VBROADCASTSS (SI), Z8
+	VMOVUPS      512(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z0, Z8, Z9
+	VMOVUPS      Z9, Z0
+	VMOVUPS      576(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z1, Z8, Z9
+	VMOVUPS      Z9, Z1
+	VMOVUPS      640(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z2, Z8, Z9
+	VMOVUPS      Z9, Z2
+	VMOVUPS      704(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z3, Z8, Z9
+	VMOVUPS      Z9, Z3
+	VMOVUPS      768(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z4, Z8, Z9
+	VMOVUPS      Z9, Z4
+	VMOVUPS      832(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z5, Z8, Z9
+	VMOVUPS      Z9, Z5
+	VMOVUPS      896(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z6, Z8, Z9
+	VMOVUPS      Z9, Z6
+	VMOVUPS      960(BX)(DX*4), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z7, Z8, Z9
+	VMOVUPS      Z9, Z7
 
 done:
 	LEAQ instruction__size+0(AX), AX
@@ -1276,46 +1937,110 @@ DATA zerosThenOnes<>+224(SB)/8, $0x0000000000000000
 DATA zerosThenOnes<>+232(SB)/8, $0x0000000000000000
 DATA zerosThenOnes<>+240(SB)/8, $0x0000000000000000
 DATA zerosThenOnes<>+248(SB)/8, $0x0000000000000000
-DATA zerosThenOnes<>+256(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+264(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+272(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+280(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+288(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+296(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+304(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+312(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+320(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+328(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+336(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+344(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+352(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+360(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+368(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+376(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+384(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+392(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+400(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+408(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+416(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+424(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+432(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+440(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+448(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+456(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+464(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+472(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+480(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+488(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+496(SB)/8, $0xffffffffffffffff
-DATA zerosThenOnes<>+504(SB)/8, $0xffffffffffffffff
-GLOBL zerosThenOnes<>(SB), RODATA|NOPTR, $512
+DATA zerosThenOnes<>+256(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+264(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+272(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+280(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+288(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+296(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+304(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+312(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+320(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+328(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+336(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+344(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+352(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+360(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+368(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+376(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+384(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+392(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+400(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+408(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+416(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+424(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+432(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+440(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+448(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+456(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+464(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+472(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+480(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+488(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+496(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+504(SB)/8, $0x0000000000000000
+DATA zerosThenOnes<>+512(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+520(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+528(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+536(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+544(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+552(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+560(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+568(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+576(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+584(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+592(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+600(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+608(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+616(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+624(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+632(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+640(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+648(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+656(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+664(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+672(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+680(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+688(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+696(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+704(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+712(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+720(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+728(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+736(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+744(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+752(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+760(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+768(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+776(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+784(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+792(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+800(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+808(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+816(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+824(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+832(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+840(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+848(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+856(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+864(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+872(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+880(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+888(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+896(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+904(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+912(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+920(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+928(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+936(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+944(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+952(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+960(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+968(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+976(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+984(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+992(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+1000(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+1008(SB)/8, $0xffffffffffffffff
+DATA zerosThenOnes<>+1016(SB)/8, $0xffffffffffffffff
+GLOBL zerosThenOnes<>(SB), RODATA|NOPTR, $1024
 
 // func padU64_AVX512<>()
 // Requires: AVX512F, CMOV
 TEXT ·padU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         CX, DX
 	SUBQ         instruction_imm+0(AX), DX
-	CMPQ         DX, $0x20
+	CMPQ         DX, $0x00000040
 	JGE          done
 	XORQ         BX, BX
 	NEGQ         DX
@@ -1324,23 +2049,39 @@ TEXT ·padU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), SI
 	MOVQ         (DI)(SI*1), SI
 	ADDQ         instruction_a+operand_offset+0(AX), SI
-	VBROADCASTSD (SI), Z4
-	VMOVUPS      256(BX)(DX*8), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z0, Z4, Z5
-	VMOVUPS      Z5, Z0
-	VMOVUPS      320(BX)(DX*8), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z1, Z4, Z5
-	VMOVUPS      Z5, Z1
-	VMOVUPS      384(BX)(DX*8), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z2, Z4, Z5
-	VMOVUPS      Z5, Z2
-	VMOVUPS      448(BX)(DX*8), Z5
-	VMOVUPS      Z5, Z5
-	VPTERNLOGD   $0xca, Z3, Z4, Z5
-	VMOVUPS      Z5, Z3
+	VBROADCASTSD (SI), Z8
+	VMOVUPS      512(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z0, Z8, Z9
+	VMOVUPS      Z9, Z0
+	VMOVUPS      576(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z1, Z8, Z9
+	VMOVUPS      Z9, Z1
+	VMOVUPS      640(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z2, Z8, Z9
+	VMOVUPS      Z9, Z2
+	VMOVUPS      704(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z3, Z8, Z9
+	VMOVUPS      Z9, Z3
+	VMOVUPS      768(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z4, Z8, Z9
+	VMOVUPS      Z9, Z4
+	VMOVUPS      832(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z5, Z8, Z9
+	VMOVUPS      Z9, Z5
+	VMOVUPS      896(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z6, Z8, Z9
+	VMOVUPS      Z9, Z6
+	VMOVUPS      960(BX)(DX*8), Z9
+	VMOVUPS      Z9, Z9
+	VPTERNLOGD   $0xca, Z7, Z8, Z9
+	VMOVUPS      Z9, Z7
 
 done:
 	LEAQ instruction__size+0(AX), AX
@@ -1357,6 +2098,10 @@ TEXT ·computeAddU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPADDD 64(DX), Z1, Z1
 	VPADDD 128(DX), Z2, Z2
 	VPADDD 192(DX), Z3, Z3
+	VPADDD 256(DX), Z4, Z4
+	VPADDD 320(DX), Z5, Z5
+	VPADDD 384(DX), Z6, Z6
+	VPADDD 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1367,11 +2112,15 @@ TEXT ·computeAddU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPADDD       Z4, Z0, Z0
-	VPADDD       Z4, Z1, Z1
-	VPADDD       Z4, Z2, Z2
-	VPADDD       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPADDD       Z8, Z0, Z0
+	VPADDD       Z8, Z1, Z1
+	VPADDD       Z8, Z2, Z2
+	VPADDD       Z8, Z3, Z3
+	VPADDD       Z8, Z4, Z4
+	VPADDD       Z8, Z5, Z5
+	VPADDD       Z8, Z6, Z6
+	VPADDD       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1386,6 +2135,10 @@ TEXT ·computeAddU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPADDQ 64(DX), Z1, Z1
 	VPADDQ 128(DX), Z2, Z2
 	VPADDQ 192(DX), Z3, Z3
+	VPADDQ 256(DX), Z4, Z4
+	VPADDQ 320(DX), Z5, Z5
+	VPADDQ 384(DX), Z6, Z6
+	VPADDQ 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1396,11 +2149,15 @@ TEXT ·computeAddU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPADDQ       Z4, Z0, Z0
-	VPADDQ       Z4, Z1, Z1
-	VPADDQ       Z4, Z2, Z2
-	VPADDQ       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPADDQ       Z8, Z0, Z0
+	VPADDQ       Z8, Z1, Z1
+	VPADDQ       Z8, Z2, Z2
+	VPADDQ       Z8, Z3, Z3
+	VPADDQ       Z8, Z4, Z4
+	VPADDQ       Z8, Z5, Z5
+	VPADDQ       Z8, Z6, Z6
+	VPADDQ       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1415,6 +2172,10 @@ TEXT ·computeAddF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VADDPS 64(DX), Z1, Z1
 	VADDPS 128(DX), Z2, Z2
 	VADDPS 192(DX), Z3, Z3
+	VADDPS 256(DX), Z4, Z4
+	VADDPS 320(DX), Z5, Z5
+	VADDPS 384(DX), Z6, Z6
+	VADDPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1425,11 +2186,15 @@ TEXT ·computeAddF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z1, Z1
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1444,6 +2209,10 @@ TEXT ·computeAddF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VADDPD 64(DX), Z1, Z1
 	VADDPD 128(DX), Z2, Z2
 	VADDPD 192(DX), Z3, Z3
+	VADDPD 256(DX), Z4, Z4
+	VADDPD 320(DX), Z5, Z5
+	VADDPD 384(DX), Z6, Z6
+	VADDPD 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1454,11 +2223,15 @@ TEXT ·computeAddF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VADDPD       Z4, Z0, Z0
-	VADDPD       Z4, Z1, Z1
-	VADDPD       Z4, Z2, Z2
-	VADDPD       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VADDPD       Z8, Z0, Z0
+	VADDPD       Z8, Z1, Z1
+	VADDPD       Z8, Z2, Z2
+	VADDPD       Z8, Z3, Z3
+	VADDPD       Z8, Z4, Z4
+	VADDPD       Z8, Z5, Z5
+	VADDPD       Z8, Z6, Z6
+	VADDPD       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1473,6 +2246,10 @@ TEXT ·computeSubU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSUBD 64(DX), Z1, Z1
 	VPSUBD 128(DX), Z2, Z2
 	VPSUBD 192(DX), Z3, Z3
+	VPSUBD 256(DX), Z4, Z4
+	VPSUBD 320(DX), Z5, Z5
+	VPSUBD 384(DX), Z6, Z6
+	VPSUBD 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1483,11 +2260,15 @@ TEXT ·computeSubU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPSUBD       Z4, Z0, Z0
-	VPSUBD       Z4, Z1, Z1
-	VPSUBD       Z4, Z2, Z2
-	VPSUBD       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPSUBD       Z8, Z0, Z0
+	VPSUBD       Z8, Z1, Z1
+	VPSUBD       Z8, Z2, Z2
+	VPSUBD       Z8, Z3, Z3
+	VPSUBD       Z8, Z4, Z4
+	VPSUBD       Z8, Z5, Z5
+	VPSUBD       Z8, Z6, Z6
+	VPSUBD       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1498,14 +2279,22 @@ TEXT ·computeSubU32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VPSUBD  Z0, Z4, Z0
-	VMOVUPS 64(DX), Z4
-	VPSUBD  Z1, Z4, Z1
-	VMOVUPS 128(DX), Z4
-	VPSUBD  Z2, Z4, Z2
-	VMOVUPS 192(DX), Z4
-	VPSUBD  Z3, Z4, Z3
+	VMOVUPS (DX), Z8
+	VPSUBD  Z0, Z8, Z0
+	VMOVUPS 64(DX), Z8
+	VPSUBD  Z1, Z8, Z1
+	VMOVUPS 128(DX), Z8
+	VPSUBD  Z2, Z8, Z2
+	VMOVUPS 192(DX), Z8
+	VPSUBD  Z3, Z8, Z3
+	VMOVUPS 256(DX), Z8
+	VPSUBD  Z4, Z8, Z4
+	VMOVUPS 320(DX), Z8
+	VPSUBD  Z5, Z8, Z5
+	VMOVUPS 384(DX), Z8
+	VPSUBD  Z6, Z8, Z6
+	VMOVUPS 448(DX), Z8
+	VPSUBD  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1516,11 +2305,15 @@ TEXT ·computeSubU32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPSUBD       Z0, Z4, Z0
-	VPSUBD       Z1, Z4, Z1
-	VPSUBD       Z2, Z4, Z2
-	VPSUBD       Z3, Z4, Z3
+	VBROADCASTSS (DX), Z8
+	VPSUBD       Z0, Z8, Z0
+	VPSUBD       Z1, Z8, Z1
+	VPSUBD       Z2, Z8, Z2
+	VPSUBD       Z3, Z8, Z3
+	VPSUBD       Z4, Z8, Z4
+	VPSUBD       Z5, Z8, Z5
+	VPSUBD       Z6, Z8, Z6
+	VPSUBD       Z7, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1535,6 +2328,10 @@ TEXT ·computeSubU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSUBQ 64(DX), Z1, Z1
 	VPSUBQ 128(DX), Z2, Z2
 	VPSUBQ 192(DX), Z3, Z3
+	VPSUBQ 256(DX), Z4, Z4
+	VPSUBQ 320(DX), Z5, Z5
+	VPSUBQ 384(DX), Z6, Z6
+	VPSUBQ 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1545,11 +2342,15 @@ TEXT ·computeSubU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPSUBQ       Z4, Z0, Z0
-	VPSUBQ       Z4, Z1, Z1
-	VPSUBQ       Z4, Z2, Z2
-	VPSUBQ       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPSUBQ       Z8, Z0, Z0
+	VPSUBQ       Z8, Z1, Z1
+	VPSUBQ       Z8, Z2, Z2
+	VPSUBQ       Z8, Z3, Z3
+	VPSUBQ       Z8, Z4, Z4
+	VPSUBQ       Z8, Z5, Z5
+	VPSUBQ       Z8, Z6, Z6
+	VPSUBQ       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1560,14 +2361,22 @@ TEXT ·computeSubU64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VPSUBQ  Z0, Z4, Z0
-	VMOVUPS 64(DX), Z4
-	VPSUBQ  Z1, Z4, Z1
-	VMOVUPS 128(DX), Z4
-	VPSUBQ  Z2, Z4, Z2
-	VMOVUPS 192(DX), Z4
-	VPSUBQ  Z3, Z4, Z3
+	VMOVUPS (DX), Z8
+	VPSUBQ  Z0, Z8, Z0
+	VMOVUPS 64(DX), Z8
+	VPSUBQ  Z1, Z8, Z1
+	VMOVUPS 128(DX), Z8
+	VPSUBQ  Z2, Z8, Z2
+	VMOVUPS 192(DX), Z8
+	VPSUBQ  Z3, Z8, Z3
+	VMOVUPS 256(DX), Z8
+	VPSUBQ  Z4, Z8, Z4
+	VMOVUPS 320(DX), Z8
+	VPSUBQ  Z5, Z8, Z5
+	VMOVUPS 384(DX), Z8
+	VPSUBQ  Z6, Z8, Z6
+	VMOVUPS 448(DX), Z8
+	VPSUBQ  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1578,11 +2387,15 @@ TEXT ·computeSubU64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPSUBQ       Z0, Z4, Z0
-	VPSUBQ       Z1, Z4, Z1
-	VPSUBQ       Z2, Z4, Z2
-	VPSUBQ       Z3, Z4, Z3
+	VBROADCASTSD (DX), Z8
+	VPSUBQ       Z0, Z8, Z0
+	VPSUBQ       Z1, Z8, Z1
+	VPSUBQ       Z2, Z8, Z2
+	VPSUBQ       Z3, Z8, Z3
+	VPSUBQ       Z4, Z8, Z4
+	VPSUBQ       Z5, Z8, Z5
+	VPSUBQ       Z6, Z8, Z6
+	VPSUBQ       Z7, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1597,6 +2410,10 @@ TEXT ·computeSubF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSUBPS 64(DX), Z1, Z1
 	VSUBPS 128(DX), Z2, Z2
 	VSUBPS 192(DX), Z3, Z3
+	VSUBPS 256(DX), Z4, Z4
+	VSUBPS 320(DX), Z5, Z5
+	VSUBPS 384(DX), Z6, Z6
+	VSUBPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1607,11 +2424,15 @@ TEXT ·computeSubF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VSUBPS       Z4, Z0, Z0
-	VSUBPS       Z4, Z1, Z1
-	VSUBPS       Z4, Z2, Z2
-	VSUBPS       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VSUBPS       Z8, Z0, Z0
+	VSUBPS       Z8, Z1, Z1
+	VSUBPS       Z8, Z2, Z2
+	VSUBPS       Z8, Z3, Z3
+	VSUBPS       Z8, Z4, Z4
+	VSUBPS       Z8, Z5, Z5
+	VSUBPS       Z8, Z6, Z6
+	VSUBPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1622,14 +2443,22 @@ TEXT ·computeSubF32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VSUBPS  Z0, Z4, Z0
-	VMOVUPS 64(DX), Z4
-	VSUBPS  Z1, Z4, Z1
-	VMOVUPS 128(DX), Z4
-	VSUBPS  Z2, Z4, Z2
-	VMOVUPS 192(DX), Z4
-	VSUBPS  Z3, Z4, Z3
+	VMOVUPS (DX), Z8
+	VSUBPS  Z0, Z8, Z0
+	VMOVUPS 64(DX), Z8
+	VSUBPS  Z1, Z8, Z1
+	VMOVUPS 128(DX), Z8
+	VSUBPS  Z2, Z8, Z2
+	VMOVUPS 192(DX), Z8
+	VSUBPS  Z3, Z8, Z3
+	VMOVUPS 256(DX), Z8
+	VSUBPS  Z4, Z8, Z4
+	VMOVUPS 320(DX), Z8
+	VSUBPS  Z5, Z8, Z5
+	VMOVUPS 384(DX), Z8
+	VSUBPS  Z6, Z8, Z6
+	VMOVUPS 448(DX), Z8
+	VSUBPS  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1640,11 +2469,15 @@ TEXT ·computeSubF32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VSUBPS       Z0, Z4, Z0
-	VSUBPS       Z1, Z4, Z1
-	VSUBPS       Z2, Z4, Z2
-	VSUBPS       Z3, Z4, Z3
+	VBROADCASTSS (DX), Z8
+	VSUBPS       Z0, Z8, Z0
+	VSUBPS       Z1, Z8, Z1
+	VSUBPS       Z2, Z8, Z2
+	VSUBPS       Z3, Z8, Z3
+	VSUBPS       Z4, Z8, Z4
+	VSUBPS       Z5, Z8, Z5
+	VSUBPS       Z6, Z8, Z6
+	VSUBPS       Z7, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1659,6 +2492,10 @@ TEXT ·computeSubF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSUBPD 64(DX), Z1, Z1
 	VSUBPD 128(DX), Z2, Z2
 	VSUBPD 192(DX), Z3, Z3
+	VSUBPD 256(DX), Z4, Z4
+	VSUBPD 320(DX), Z5, Z5
+	VSUBPD 384(DX), Z6, Z6
+	VSUBPD 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1669,11 +2506,15 @@ TEXT ·computeSubF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VSUBPD       Z4, Z0, Z0
-	VSUBPD       Z4, Z1, Z1
-	VSUBPD       Z4, Z2, Z2
-	VSUBPD       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z8, Z0, Z0
+	VSUBPD       Z8, Z1, Z1
+	VSUBPD       Z8, Z2, Z2
+	VSUBPD       Z8, Z3, Z3
+	VSUBPD       Z8, Z4, Z4
+	VSUBPD       Z8, Z5, Z5
+	VSUBPD       Z8, Z6, Z6
+	VSUBPD       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1684,14 +2525,22 @@ TEXT ·computeSubF64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VSUBPD  Z0, Z4, Z0
-	VMOVUPS 64(DX), Z4
-	VSUBPD  Z1, Z4, Z1
-	VMOVUPS 128(DX), Z4
-	VSUBPD  Z2, Z4, Z2
-	VMOVUPS 192(DX), Z4
-	VSUBPD  Z3, Z4, Z3
+	VMOVUPS (DX), Z8
+	VSUBPD  Z0, Z8, Z0
+	VMOVUPS 64(DX), Z8
+	VSUBPD  Z1, Z8, Z1
+	VMOVUPS 128(DX), Z8
+	VSUBPD  Z2, Z8, Z2
+	VMOVUPS 192(DX), Z8
+	VSUBPD  Z3, Z8, Z3
+	VMOVUPS 256(DX), Z8
+	VSUBPD  Z4, Z8, Z4
+	VMOVUPS 320(DX), Z8
+	VSUBPD  Z5, Z8, Z5
+	VMOVUPS 384(DX), Z8
+	VSUBPD  Z6, Z8, Z6
+	VMOVUPS 448(DX), Z8
+	VSUBPD  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1702,11 +2551,15 @@ TEXT ·computeSubF64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VSUBPD       Z0, Z4, Z0
-	VSUBPD       Z1, Z4, Z1
-	VSUBPD       Z2, Z4, Z2
-	VSUBPD       Z3, Z4, Z3
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z0, Z8, Z0
+	VSUBPD       Z1, Z8, Z1
+	VSUBPD       Z2, Z8, Z2
+	VSUBPD       Z3, Z8, Z3
+	VSUBPD       Z4, Z8, Z4
+	VSUBPD       Z5, Z8, Z5
+	VSUBPD       Z6, Z8, Z6
+	VSUBPD       Z7, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1721,6 +2574,10 @@ TEXT ·computeMulU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMULLD 64(DX), Z1, Z1
 	VPMULLD 128(DX), Z2, Z2
 	VPMULLD 192(DX), Z3, Z3
+	VPMULLD 256(DX), Z4, Z4
+	VPMULLD 320(DX), Z5, Z5
+	VPMULLD 384(DX), Z6, Z6
+	VPMULLD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1731,11 +2588,15 @@ TEXT ·computeMulU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPMULLD      Z4, Z0, Z0
-	VPMULLD      Z4, Z1, Z1
-	VPMULLD      Z4, Z2, Z2
-	VPMULLD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPMULLD      Z8, Z0, Z0
+	VPMULLD      Z8, Z1, Z1
+	VPMULLD      Z8, Z2, Z2
+	VPMULLD      Z8, Z3, Z3
+	VPMULLD      Z8, Z4, Z4
+	VPMULLD      Z8, Z5, Z5
+	VPMULLD      Z8, Z6, Z6
+	VPMULLD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1750,6 +2611,10 @@ TEXT ·computeMulU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMULLQ 64(DX), Z1, Z1
 	VPMULLQ 128(DX), Z2, Z2
 	VPMULLQ 192(DX), Z3, Z3
+	VPMULLQ 256(DX), Z4, Z4
+	VPMULLQ 320(DX), Z5, Z5
+	VPMULLQ 384(DX), Z6, Z6
+	VPMULLQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1760,11 +2625,15 @@ TEXT ·computeMulU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPMULLQ      Z4, Z0, Z0
-	VPMULLQ      Z4, Z1, Z1
-	VPMULLQ      Z4, Z2, Z2
-	VPMULLQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPMULLQ      Z8, Z0, Z0
+	VPMULLQ      Z8, Z1, Z1
+	VPMULLQ      Z8, Z2, Z2
+	VPMULLQ      Z8, Z3, Z3
+	VPMULLQ      Z8, Z4, Z4
+	VPMULLQ      Z8, Z5, Z5
+	VPMULLQ      Z8, Z6, Z6
+	VPMULLQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1779,6 +2648,10 @@ TEXT ·computeMulF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMULPS 64(DX), Z1, Z1
 	VMULPS 128(DX), Z2, Z2
 	VMULPS 192(DX), Z3, Z3
+	VMULPS 256(DX), Z4, Z4
+	VMULPS 320(DX), Z5, Z5
+	VMULPS 384(DX), Z6, Z6
+	VMULPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1789,11 +2662,15 @@ TEXT ·computeMulF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VMULPS       Z4, Z0, Z0
-	VMULPS       Z4, Z1, Z1
-	VMULPS       Z4, Z2, Z2
-	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1808,6 +2685,10 @@ TEXT ·computeMulF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMULPD 64(DX), Z1, Z1
 	VMULPD 128(DX), Z2, Z2
 	VMULPD 192(DX), Z3, Z3
+	VMULPD 256(DX), Z4, Z4
+	VMULPD 320(DX), Z5, Z5
+	VMULPD 384(DX), Z6, Z6
+	VMULPD 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1818,11 +2699,15 @@ TEXT ·computeMulF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VMULPD       Z4, Z0, Z0
-	VMULPD       Z4, Z1, Z1
-	VMULPD       Z4, Z2, Z2
-	VMULPD       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VMULPD       Z8, Z0, Z0
+	VMULPD       Z8, Z1, Z1
+	VMULPD       Z8, Z2, Z2
+	VMULPD       Z8, Z3, Z3
+	VMULPD       Z8, Z4, Z4
+	VMULPD       Z8, Z5, Z5
+	VMULPD       Z8, Z6, Z6
+	VMULPD       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1837,6 +2722,10 @@ TEXT ·computeDivF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VDIVPS 64(DX), Z1, Z1
 	VDIVPS 128(DX), Z2, Z2
 	VDIVPS 192(DX), Z3, Z3
+	VDIVPS 256(DX), Z4, Z4
+	VDIVPS 320(DX), Z5, Z5
+	VDIVPS 384(DX), Z6, Z6
+	VDIVPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1847,11 +2736,15 @@ TEXT ·computeDivF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VDIVPS       Z4, Z0, Z0
-	VDIVPS       Z4, Z1, Z1
-	VDIVPS       Z4, Z2, Z2
-	VDIVPS       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VDIVPS       Z8, Z0, Z0
+	VDIVPS       Z8, Z1, Z1
+	VDIVPS       Z8, Z2, Z2
+	VDIVPS       Z8, Z3, Z3
+	VDIVPS       Z8, Z4, Z4
+	VDIVPS       Z8, Z5, Z5
+	VDIVPS       Z8, Z6, Z6
+	VDIVPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1862,14 +2755,22 @@ TEXT ·computeDivF32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VDIVPS  Z0, Z4, Z0
-	VMOVUPS 64(DX), Z4
-	VDIVPS  Z1, Z4, Z1
-	VMOVUPS 128(DX), Z4
-	VDIVPS  Z2, Z4, Z2
-	VMOVUPS 192(DX), Z4
-	VDIVPS  Z3, Z4, Z3
+	VMOVUPS (DX), Z8
+	VDIVPS  Z0, Z8, Z0
+	VMOVUPS 64(DX), Z8
+	VDIVPS  Z1, Z8, Z1
+	VMOVUPS 128(DX), Z8
+	VDIVPS  Z2, Z8, Z2
+	VMOVUPS 192(DX), Z8
+	VDIVPS  Z3, Z8, Z3
+	VMOVUPS 256(DX), Z8
+	VDIVPS  Z4, Z8, Z4
+	VMOVUPS 320(DX), Z8
+	VDIVPS  Z5, Z8, Z5
+	VMOVUPS 384(DX), Z8
+	VDIVPS  Z6, Z8, Z6
+	VMOVUPS 448(DX), Z8
+	VDIVPS  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1880,11 +2781,15 @@ TEXT ·computeDivF32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VDIVPS       Z0, Z4, Z0
-	VDIVPS       Z1, Z4, Z1
-	VDIVPS       Z2, Z4, Z2
-	VDIVPS       Z3, Z4, Z3
+	VBROADCASTSS (DX), Z8
+	VDIVPS       Z0, Z8, Z0
+	VDIVPS       Z1, Z8, Z1
+	VDIVPS       Z2, Z8, Z2
+	VDIVPS       Z3, Z8, Z3
+	VDIVPS       Z4, Z8, Z4
+	VDIVPS       Z5, Z8, Z5
+	VDIVPS       Z6, Z8, Z6
+	VDIVPS       Z7, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1899,6 +2804,10 @@ TEXT ·computeDivF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VDIVPD 64(DX), Z1, Z1
 	VDIVPD 128(DX), Z2, Z2
 	VDIVPD 192(DX), Z3, Z3
+	VDIVPD 256(DX), Z4, Z4
+	VDIVPD 320(DX), Z5, Z5
+	VDIVPD 384(DX), Z6, Z6
+	VDIVPD 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -1909,11 +2818,15 @@ TEXT ·computeDivF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VDIVPD       Z4, Z0, Z0
-	VDIVPD       Z4, Z1, Z1
-	VDIVPD       Z4, Z2, Z2
-	VDIVPD       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VDIVPD       Z8, Z0, Z0
+	VDIVPD       Z8, Z1, Z1
+	VDIVPD       Z8, Z2, Z2
+	VDIVPD       Z8, Z3, Z3
+	VDIVPD       Z8, Z4, Z4
+	VDIVPD       Z8, Z5, Z5
+	VDIVPD       Z8, Z6, Z6
+	VDIVPD       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1924,14 +2837,22 @@ TEXT ·computeDivF64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VDIVPD  Z0, Z4, Z0
-	VMOVUPS 64(DX), Z4
-	VDIVPD  Z1, Z4, Z1
-	VMOVUPS 128(DX), Z4
-	VDIVPD  Z2, Z4, Z2
-	VMOVUPS 192(DX), Z4
-	VDIVPD  Z3, Z4, Z3
+	VMOVUPS (DX), Z8
+	VDIVPD  Z0, Z8, Z0
+	VMOVUPS 64(DX), Z8
+	VDIVPD  Z1, Z8, Z1
+	VMOVUPS 128(DX), Z8
+	VDIVPD  Z2, Z8, Z2
+	VMOVUPS 192(DX), Z8
+	VDIVPD  Z3, Z8, Z3
+	VMOVUPS 256(DX), Z8
+	VDIVPD  Z4, Z8, Z4
+	VMOVUPS 320(DX), Z8
+	VDIVPD  Z5, Z8, Z5
+	VMOVUPS 384(DX), Z8
+	VDIVPD  Z6, Z8, Z6
+	VMOVUPS 448(DX), Z8
+	VDIVPD  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1942,11 +2863,15 @@ TEXT ·computeDivF64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VDIVPD       Z0, Z4, Z0
-	VDIVPD       Z1, Z4, Z1
-	VDIVPD       Z2, Z4, Z2
-	VDIVPD       Z3, Z4, Z3
+	VBROADCASTSD (DX), Z8
+	VDIVPD       Z0, Z8, Z0
+	VDIVPD       Z1, Z8, Z1
+	VDIVPD       Z2, Z8, Z2
+	VDIVPD       Z3, Z8, Z3
+	VDIVPD       Z4, Z8, Z4
+	VDIVPD       Z5, Z8, Z5
+	VDIVPD       Z6, Z8, Z6
+	VDIVPD       Z7, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1961,6 +2886,10 @@ TEXT ·computeMaxU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMAXUD 64(DX), Z1, Z1
 	VPMAXUD 128(DX), Z2, Z2
 	VPMAXUD 192(DX), Z3, Z3
+	VPMAXUD 256(DX), Z4, Z4
+	VPMAXUD 320(DX), Z5, Z5
+	VPMAXUD 384(DX), Z6, Z6
+	VPMAXUD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -1971,11 +2900,15 @@ TEXT ·computeMaxU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPMAXUD      Z4, Z0, Z0
-	VPMAXUD      Z4, Z1, Z1
-	VPMAXUD      Z4, Z2, Z2
-	VPMAXUD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPMAXUD      Z8, Z0, Z0
+	VPMAXUD      Z8, Z1, Z1
+	VPMAXUD      Z8, Z2, Z2
+	VPMAXUD      Z8, Z3, Z3
+	VPMAXUD      Z8, Z4, Z4
+	VPMAXUD      Z8, Z5, Z5
+	VPMAXUD      Z8, Z6, Z6
+	VPMAXUD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -1990,6 +2923,10 @@ TEXT ·computeMaxU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMAXUQ 64(DX), Z1, Z1
 	VPMAXUQ 128(DX), Z2, Z2
 	VPMAXUQ 192(DX), Z3, Z3
+	VPMAXUQ 256(DX), Z4, Z4
+	VPMAXUQ 320(DX), Z5, Z5
+	VPMAXUQ 384(DX), Z6, Z6
+	VPMAXUQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -2000,11 +2937,15 @@ TEXT ·computeMaxU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPMAXUQ      Z4, Z0, Z0
-	VPMAXUQ      Z4, Z1, Z1
-	VPMAXUQ      Z4, Z2, Z2
-	VPMAXUQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPMAXUQ      Z8, Z0, Z0
+	VPMAXUQ      Z8, Z1, Z1
+	VPMAXUQ      Z8, Z2, Z2
+	VPMAXUQ      Z8, Z3, Z3
+	VPMAXUQ      Z8, Z4, Z4
+	VPMAXUQ      Z8, Z5, Z5
+	VPMAXUQ      Z8, Z6, Z6
+	VPMAXUQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2019,6 +2960,10 @@ TEXT ·computeMaxI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMAXSD 64(DX), Z1, Z1
 	VPMAXSD 128(DX), Z2, Z2
 	VPMAXSD 192(DX), Z3, Z3
+	VPMAXSD 256(DX), Z4, Z4
+	VPMAXSD 320(DX), Z5, Z5
+	VPMAXSD 384(DX), Z6, Z6
+	VPMAXSD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -2029,11 +2974,15 @@ TEXT ·computeMaxI32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPMAXSD      Z4, Z0, Z0
-	VPMAXSD      Z4, Z1, Z1
-	VPMAXSD      Z4, Z2, Z2
-	VPMAXSD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPMAXSD      Z8, Z0, Z0
+	VPMAXSD      Z8, Z1, Z1
+	VPMAXSD      Z8, Z2, Z2
+	VPMAXSD      Z8, Z3, Z3
+	VPMAXSD      Z8, Z4, Z4
+	VPMAXSD      Z8, Z5, Z5
+	VPMAXSD      Z8, Z6, Z6
+	VPMAXSD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2048,6 +2997,10 @@ TEXT ·computeMaxI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMAXSQ 64(DX), Z1, Z1
 	VPMAXSQ 128(DX), Z2, Z2
 	VPMAXSQ 192(DX), Z3, Z3
+	VPMAXSQ 256(DX), Z4, Z4
+	VPMAXSQ 320(DX), Z5, Z5
+	VPMAXSQ 384(DX), Z6, Z6
+	VPMAXSQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -2058,11 +3011,15 @@ TEXT ·computeMaxI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPMAXSQ      Z4, Z0, Z0
-	VPMAXSQ      Z4, Z1, Z1
-	VPMAXSQ      Z4, Z2, Z2
-	VPMAXSQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPMAXSQ      Z8, Z0, Z0
+	VPMAXSQ      Z8, Z1, Z1
+	VPMAXSQ      Z8, Z2, Z2
+	VPMAXSQ      Z8, Z3, Z3
+	VPMAXSQ      Z8, Z4, Z4
+	VPMAXSQ      Z8, Z5, Z5
+	VPMAXSQ      Z8, Z6, Z6
+	VPMAXSQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2070,54 +3027,91 @@ TEXT ·computeMaxI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMaxF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VANDPS   Z4, Z0, Z5
-	VORPS    bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS   Z4, Z0, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z0, K1
-	VPMOVM2D K1, Z0
-	VORPS    Z0, Z5, Z0
-	VMOVUPS  64(DX), Z4
-	VANDPS   Z4, Z1, Z5
-	VORPS    bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS   Z4, Z1, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z1, K1
-	VPMOVM2D K1, Z1
-	VORPS    Z1, Z5, Z1
-	VMOVUPS  128(DX), Z4
-	VANDPS   Z4, Z2, Z5
-	VORPS    bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS   Z4, Z2, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z2, K1
-	VPMOVM2D K1, Z2
-	VORPS    Z2, Z5, Z2
-	VMOVUPS  192(DX), Z4
-	VANDPS   Z4, Z3, Z5
-	VORPS    bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS   Z4, Z3, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z3, K1
-	VPMOVM2D K1, Z3
-	VORPS    Z3, Z5, Z3
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VANDPS       Z8, Z0, Z9
+	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z10
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z0, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z0
+	VORPS        Z0, Z9, Z0
+	VMOVUPS      64(DX), Z8
+	VANDPS       Z8, Z1, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z1, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z1
+	VORPS        Z1, Z9, Z1
+	VMOVUPS      128(DX), Z8
+	VANDPS       Z8, Z2, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z2, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z2
+	VORPS        Z2, Z9, Z2
+	VMOVUPS      192(DX), Z8
+	VANDPS       Z8, Z3, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z3, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z3
+	VORPS        Z3, Z9, Z3
+	VMOVUPS      256(DX), Z8
+	VANDPS       Z8, Z4, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z4, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VMOVUPS      320(DX), Z8
+	VANDPS       Z8, Z5, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z5, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VMOVUPS      384(DX), Z8
+	VANDPS       Z8, Z6, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z6, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VMOVUPS      448(DX), Z8
+	VANDPS       Z8, Z7, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z7, Z10
+	VANDPS       Z9, Z10, Z9
+	VCMPPS       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z7
+	VORPS        Z7, Z9, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bits7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA bits7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 DATA bits7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA bits7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffff7fffffff<>+32(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffff7fffffff<>+40(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffff7fffffff<>+48(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffff7fffffff<>+56(SB)/8, $0x7fffffff7fffffff
-GLOBL bits7fffffff7fffffff<>(SB), RODATA|NOPTR, $64
+GLOBL bits7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 
 // func computeMaxF32ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -2125,35 +3119,72 @@ TEXT ·computeMaxF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VANDPS       Z4, Z0, Z5
-	VORPS        bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS       Z4, Z0, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VANDPS       Z8, Z0, Z9
+	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z10
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z0, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z0
-	VORPS        Z0, Z5, Z0
-	VANDPS       Z4, Z1, Z5
-	VORPS        bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS       Z4, Z1, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z1, K1
+	VORPS        Z0, Z9, Z0
+	VANDPS       Z8, Z1, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z1, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z1
-	VORPS        Z1, Z5, Z1
-	VANDPS       Z4, Z2, Z5
-	VORPS        bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS       Z4, Z2, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z2, K1
+	VORPS        Z1, Z9, Z1
+	VANDPS       Z8, Z2, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z2, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z2
-	VORPS        Z2, Z5, Z2
-	VANDPS       Z4, Z3, Z5
-	VORPS        bits7fffffff7fffffff<>+0(SB), Z5, Z5
-	VMAXPS       Z4, Z3, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z3, K1
+	VORPS        Z2, Z9, Z2
+	VANDPS       Z8, Z3, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z3, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z3
-	VORPS        Z3, Z5, Z3
+	VORPS        Z3, Z9, Z3
+	VANDPS       Z8, Z4, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z4, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VANDPS       Z8, Z5, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z5, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VANDPS       Z8, Z6, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z6, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPS       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VANDPS       Z8, Z7, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPS       Z8, Z7, Z10
+	VANDPS       Z9, Z10, Z9
+	VCMPPS       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z7
+	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2161,54 +3192,91 @@ TEXT ·computeMaxF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMaxF64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VANDPS   Z4, Z0, Z5
-	VORPS    bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD   Z4, Z0, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z0, K1
-	VPMOVM2Q K1, Z0
-	VORPS    Z0, Z5, Z0
-	VMOVUPS  64(DX), Z4
-	VANDPS   Z4, Z1, Z5
-	VORPS    bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD   Z4, Z1, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z1, K1
-	VPMOVM2Q K1, Z1
-	VORPS    Z1, Z5, Z1
-	VMOVUPS  128(DX), Z4
-	VANDPS   Z4, Z2, Z5
-	VORPS    bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD   Z4, Z2, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z2, K1
-	VPMOVM2Q K1, Z2
-	VORPS    Z2, Z5, Z2
-	VMOVUPS  192(DX), Z4
-	VANDPS   Z4, Z3, Z5
-	VORPS    bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD   Z4, Z3, Z6
-	VANDPS   Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z3, K1
-	VPMOVM2Q K1, Z3
-	VORPS    Z3, Z5, Z3
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VANDPS       Z8, Z0, Z9
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z10
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z0, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z0
+	VORPS        Z0, Z9, Z0
+	VMOVUPS      64(DX), Z8
+	VANDPS       Z8, Z1, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z1, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z1
+	VORPS        Z1, Z9, Z1
+	VMOVUPS      128(DX), Z8
+	VANDPS       Z8, Z2, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z2, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z2
+	VORPS        Z2, Z9, Z2
+	VMOVUPS      192(DX), Z8
+	VANDPS       Z8, Z3, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z3, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z3
+	VORPS        Z3, Z9, Z3
+	VMOVUPS      256(DX), Z8
+	VANDPS       Z8, Z4, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z4, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VMOVUPS      320(DX), Z8
+	VANDPS       Z8, Z5, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z5, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VMOVUPS      384(DX), Z8
+	VANDPS       Z8, Z6, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z6, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VMOVUPS      448(DX), Z8
+	VANDPS       Z8, Z7, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z7, Z10
+	VANDPS       Z9, Z10, Z9
+	VCMPPD       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z7
+	VORPS        Z7, Z9, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bits7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
 DATA bits7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
 DATA bits7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
 DATA bits7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffff<>+32(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffff<>+40(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffff<>+48(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffff<>+56(SB)/8, $0x7fffffffffffffff
-GLOBL bits7fffffffffffffff<>(SB), RODATA|NOPTR, $64
+GLOBL bits7fffffffffffffff<>(SB), RODATA|NOPTR, $32
 
 // func computeMaxF64ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -2216,35 +3284,72 @@ TEXT ·computeMaxF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VANDPS       Z4, Z0, Z5
-	VORPS        bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD       Z4, Z0, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VANDPS       Z8, Z0, Z9
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z10
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z0, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z0
-	VORPS        Z0, Z5, Z0
-	VANDPS       Z4, Z1, Z5
-	VORPS        bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD       Z4, Z1, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z1, K1
+	VORPS        Z0, Z9, Z0
+	VANDPS       Z8, Z1, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z1, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z1
-	VORPS        Z1, Z5, Z1
-	VANDPS       Z4, Z2, Z5
-	VORPS        bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD       Z4, Z2, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z2, K1
+	VORPS        Z1, Z9, Z1
+	VANDPS       Z8, Z2, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z2, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z2
-	VORPS        Z2, Z5, Z2
-	VANDPS       Z4, Z3, Z5
-	VORPS        bits7fffffffffffffff<>+0(SB), Z5, Z5
-	VMAXPD       Z4, Z3, Z6
-	VANDPS       Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z3, K1
+	VORPS        Z2, Z9, Z2
+	VANDPS       Z8, Z3, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z3, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z3
-	VORPS        Z3, Z5, Z3
+	VORPS        Z3, Z9, Z3
+	VANDPS       Z8, Z4, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z4, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VANDPS       Z8, Z5, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z5, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VANDPS       Z8, Z6, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z6, Z11
+	VANDPS       Z9, Z11, Z9
+	VCMPPD       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VANDPS       Z8, Z7, Z9
+	VORPS        Z10, Z9, Z9
+	VMAXPD       Z8, Z7, Z10
+	VANDPS       Z9, Z10, Z9
+	VCMPPD       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z7
+	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2259,6 +3364,10 @@ TEXT ·computeMinU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMINUD 64(DX), Z1, Z1
 	VPMINUD 128(DX), Z2, Z2
 	VPMINUD 192(DX), Z3, Z3
+	VPMINUD 256(DX), Z4, Z4
+	VPMINUD 320(DX), Z5, Z5
+	VPMINUD 384(DX), Z6, Z6
+	VPMINUD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -2269,11 +3378,15 @@ TEXT ·computeMinU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPMINUD      Z4, Z0, Z0
-	VPMINUD      Z4, Z1, Z1
-	VPMINUD      Z4, Z2, Z2
-	VPMINUD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPMINUD      Z8, Z0, Z0
+	VPMINUD      Z8, Z1, Z1
+	VPMINUD      Z8, Z2, Z2
+	VPMINUD      Z8, Z3, Z3
+	VPMINUD      Z8, Z4, Z4
+	VPMINUD      Z8, Z5, Z5
+	VPMINUD      Z8, Z6, Z6
+	VPMINUD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2288,6 +3401,10 @@ TEXT ·computeMinU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMINUQ 64(DX), Z1, Z1
 	VPMINUQ 128(DX), Z2, Z2
 	VPMINUQ 192(DX), Z3, Z3
+	VPMINUQ 256(DX), Z4, Z4
+	VPMINUQ 320(DX), Z5, Z5
+	VPMINUQ 384(DX), Z6, Z6
+	VPMINUQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -2298,11 +3415,15 @@ TEXT ·computeMinU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPMINUQ      Z4, Z0, Z0
-	VPMINUQ      Z4, Z1, Z1
-	VPMINUQ      Z4, Z2, Z2
-	VPMINUQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPMINUQ      Z8, Z0, Z0
+	VPMINUQ      Z8, Z1, Z1
+	VPMINUQ      Z8, Z2, Z2
+	VPMINUQ      Z8, Z3, Z3
+	VPMINUQ      Z8, Z4, Z4
+	VPMINUQ      Z8, Z5, Z5
+	VPMINUQ      Z8, Z6, Z6
+	VPMINUQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2317,6 +3438,10 @@ TEXT ·computeMinI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMINSD 64(DX), Z1, Z1
 	VPMINSD 128(DX), Z2, Z2
 	VPMINSD 192(DX), Z3, Z3
+	VPMINSD 256(DX), Z4, Z4
+	VPMINSD 320(DX), Z5, Z5
+	VPMINSD 384(DX), Z6, Z6
+	VPMINSD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -2327,11 +3452,15 @@ TEXT ·computeMinI32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPMINSD      Z4, Z0, Z0
-	VPMINSD      Z4, Z1, Z1
-	VPMINSD      Z4, Z2, Z2
-	VPMINSD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPMINSD      Z8, Z0, Z0
+	VPMINSD      Z8, Z1, Z1
+	VPMINSD      Z8, Z2, Z2
+	VPMINSD      Z8, Z3, Z3
+	VPMINSD      Z8, Z4, Z4
+	VPMINSD      Z8, Z5, Z5
+	VPMINSD      Z8, Z6, Z6
+	VPMINSD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2346,6 +3475,10 @@ TEXT ·computeMinI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMINSQ 64(DX), Z1, Z1
 	VPMINSQ 128(DX), Z2, Z2
 	VPMINSQ 192(DX), Z3, Z3
+	VPMINSQ 256(DX), Z4, Z4
+	VPMINSQ 320(DX), Z5, Z5
+	VPMINSQ 384(DX), Z6, Z6
+	VPMINSQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -2356,11 +3489,15 @@ TEXT ·computeMinI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPMINSQ      Z4, Z0, Z0
-	VPMINSQ      Z4, Z1, Z1
-	VPMINSQ      Z4, Z2, Z2
-	VPMINSQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPMINSQ      Z8, Z0, Z0
+	VPMINSQ      Z8, Z1, Z1
+	VPMINSQ      Z8, Z2, Z2
+	VPMINSQ      Z8, Z3, Z3
+	VPMINSQ      Z8, Z4, Z4
+	VPMINSQ      Z8, Z5, Z5
+	VPMINSQ      Z8, Z6, Z6
+	VPMINSQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2368,54 +3505,91 @@ TEXT ·computeMinI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMinF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VORPS    Z4, Z0, Z5
-	VANDPS   bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS   Z4, Z0, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z0, K1
-	VPMOVM2D K1, Z0
-	VORPS    Z0, Z5, Z0
-	VMOVUPS  64(DX), Z4
-	VORPS    Z4, Z1, Z5
-	VANDPS   bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS   Z4, Z1, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z1, K1
-	VPMOVM2D K1, Z1
-	VORPS    Z1, Z5, Z1
-	VMOVUPS  128(DX), Z4
-	VORPS    Z4, Z2, Z5
-	VANDPS   bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS   Z4, Z2, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z2, K1
-	VPMOVM2D K1, Z2
-	VORPS    Z2, Z5, Z2
-	VMOVUPS  192(DX), Z4
-	VORPS    Z4, Z3, Z5
-	VANDPS   bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS   Z4, Z3, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPS   $0x03, Z4, Z3, K1
-	VPMOVM2D K1, Z3
-	VORPS    Z3, Z5, Z3
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VORPS        Z8, Z0, Z9
+	VBROADCASTSD bits8000000080000000<>+0(SB), Z10
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z0, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z0
+	VORPS        Z0, Z9, Z0
+	VMOVUPS      64(DX), Z8
+	VORPS        Z8, Z1, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z1, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z1
+	VORPS        Z1, Z9, Z1
+	VMOVUPS      128(DX), Z8
+	VORPS        Z8, Z2, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z2, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z2
+	VORPS        Z2, Z9, Z2
+	VMOVUPS      192(DX), Z8
+	VORPS        Z8, Z3, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z3, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z3
+	VORPS        Z3, Z9, Z3
+	VMOVUPS      256(DX), Z8
+	VORPS        Z8, Z4, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z4, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VMOVUPS      320(DX), Z8
+	VORPS        Z8, Z5, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z5, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VMOVUPS      384(DX), Z8
+	VORPS        Z8, Z6, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z6, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VMOVUPS      448(DX), Z8
+	VORPS        Z8, Z7, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z7, Z10
+	VORPS        Z9, Z10, Z9
+	VCMPPS       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z7
+	VORPS        Z7, Z9, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bits8000000080000000<>+0(SB)/8, $0x8000000080000000
 DATA bits8000000080000000<>+8(SB)/8, $0x8000000080000000
 DATA bits8000000080000000<>+16(SB)/8, $0x8000000080000000
 DATA bits8000000080000000<>+24(SB)/8, $0x8000000080000000
-DATA bits8000000080000000<>+32(SB)/8, $0x8000000080000000
-DATA bits8000000080000000<>+40(SB)/8, $0x8000000080000000
-DATA bits8000000080000000<>+48(SB)/8, $0x8000000080000000
-DATA bits8000000080000000<>+56(SB)/8, $0x8000000080000000
-GLOBL bits8000000080000000<>(SB), RODATA|NOPTR, $64
+GLOBL bits8000000080000000<>(SB), RODATA|NOPTR, $32
 
 // func computeMinF32ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -2423,35 +3597,72 @@ TEXT ·computeMinF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VORPS        Z4, Z0, Z5
-	VANDPS       bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS       Z4, Z0, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VORPS        Z8, Z0, Z9
+	VBROADCASTSD bits8000000080000000<>+0(SB), Z10
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z0, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z0
-	VORPS        Z0, Z5, Z0
-	VORPS        Z4, Z1, Z5
-	VANDPS       bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS       Z4, Z1, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z1, K1
+	VORPS        Z0, Z9, Z0
+	VORPS        Z8, Z1, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z1, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z1
-	VORPS        Z1, Z5, Z1
-	VORPS        Z4, Z2, Z5
-	VANDPS       bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS       Z4, Z2, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z2, K1
+	VORPS        Z1, Z9, Z1
+	VORPS        Z8, Z2, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z2, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z2
-	VORPS        Z2, Z5, Z2
-	VORPS        Z4, Z3, Z5
-	VANDPS       bits8000000080000000<>+0(SB), Z5, Z5
-	VMINPS       Z4, Z3, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPS       $0x03, Z4, Z3, K1
+	VORPS        Z2, Z9, Z2
+	VORPS        Z8, Z3, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z3, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2D     K1, Z3
-	VORPS        Z3, Z5, Z3
+	VORPS        Z3, Z9, Z3
+	VORPS        Z8, Z4, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z4, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VORPS        Z8, Z5, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z5, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VORPS        Z8, Z6, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z6, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPS       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VORPS        Z8, Z7, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPS       Z8, Z7, Z10
+	VORPS        Z9, Z10, Z9
+	VCMPPS       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z7
+	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2459,54 +3670,91 @@ TEXT ·computeMinF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMinF64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VORPS    Z4, Z0, Z5
-	VANDPS   bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD   Z4, Z0, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z0, K1
-	VPMOVM2Q K1, Z0
-	VORPS    Z0, Z5, Z0
-	VMOVUPS  64(DX), Z4
-	VORPS    Z4, Z1, Z5
-	VANDPS   bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD   Z4, Z1, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z1, K1
-	VPMOVM2Q K1, Z1
-	VORPS    Z1, Z5, Z1
-	VMOVUPS  128(DX), Z4
-	VORPS    Z4, Z2, Z5
-	VANDPS   bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD   Z4, Z2, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z2, K1
-	VPMOVM2Q K1, Z2
-	VORPS    Z2, Z5, Z2
-	VMOVUPS  192(DX), Z4
-	VORPS    Z4, Z3, Z5
-	VANDPS   bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD   Z4, Z3, Z6
-	VORPS    Z5, Z6, Z5
-	VCMPPD   $0x03, Z4, Z3, K1
-	VPMOVM2Q K1, Z3
-	VORPS    Z3, Z5, Z3
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VORPS        Z8, Z0, Z9
+	VBROADCASTSD bits8000000000000000<>+0(SB), Z10
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z0, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z0
+	VORPS        Z0, Z9, Z0
+	VMOVUPS      64(DX), Z8
+	VORPS        Z8, Z1, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z1, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z1
+	VORPS        Z1, Z9, Z1
+	VMOVUPS      128(DX), Z8
+	VORPS        Z8, Z2, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z2, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z2
+	VORPS        Z2, Z9, Z2
+	VMOVUPS      192(DX), Z8
+	VORPS        Z8, Z3, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z3, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z3
+	VORPS        Z3, Z9, Z3
+	VMOVUPS      256(DX), Z8
+	VORPS        Z8, Z4, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z4, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VMOVUPS      320(DX), Z8
+	VORPS        Z8, Z5, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z5, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VMOVUPS      384(DX), Z8
+	VORPS        Z8, Z6, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z6, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VMOVUPS      448(DX), Z8
+	VORPS        Z8, Z7, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z7, Z10
+	VORPS        Z9, Z10, Z9
+	VCMPPD       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z7
+	VORPS        Z7, Z9, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bits8000000000000000<>+0(SB)/8, $0x8000000000000000
 DATA bits8000000000000000<>+8(SB)/8, $0x8000000000000000
 DATA bits8000000000000000<>+16(SB)/8, $0x8000000000000000
 DATA bits8000000000000000<>+24(SB)/8, $0x8000000000000000
-DATA bits8000000000000000<>+32(SB)/8, $0x8000000000000000
-DATA bits8000000000000000<>+40(SB)/8, $0x8000000000000000
-DATA bits8000000000000000<>+48(SB)/8, $0x8000000000000000
-DATA bits8000000000000000<>+56(SB)/8, $0x8000000000000000
-GLOBL bits8000000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL bits8000000000000000<>(SB), RODATA|NOPTR, $32
 
 // func computeMinF64ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -2514,35 +3762,72 @@ TEXT ·computeMinF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VORPS        Z4, Z0, Z5
-	VANDPS       bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD       Z4, Z0, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VORPS        Z8, Z0, Z9
+	VBROADCASTSD bits8000000000000000<>+0(SB), Z10
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z0, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z0, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z0
-	VORPS        Z0, Z5, Z0
-	VORPS        Z4, Z1, Z5
-	VANDPS       bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD       Z4, Z1, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z1, K1
+	VORPS        Z0, Z9, Z0
+	VORPS        Z8, Z1, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z1, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z1, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z1
-	VORPS        Z1, Z5, Z1
-	VORPS        Z4, Z2, Z5
-	VANDPS       bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD       Z4, Z2, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z2, K1
+	VORPS        Z1, Z9, Z1
+	VORPS        Z8, Z2, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z2, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z2, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z2
-	VORPS        Z2, Z5, Z2
-	VORPS        Z4, Z3, Z5
-	VANDPS       bits8000000000000000<>+0(SB), Z5, Z5
-	VMINPD       Z4, Z3, Z6
-	VORPS        Z5, Z6, Z5
-	VCMPPD       $0x03, Z4, Z3, K1
+	VORPS        Z2, Z9, Z2
+	VORPS        Z8, Z3, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z3, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z3, Z8, K1
+	KNOTW        K1, K1
 	VPMOVM2Q     K1, Z3
-	VORPS        Z3, Z5, Z3
+	VORPS        Z3, Z9, Z3
+	VORPS        Z8, Z4, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z4, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z4, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VORPS        Z8, Z5, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z5, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z5, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VORPS        Z8, Z6, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z6, Z11
+	VORPS        Z9, Z11, Z9
+	VCMPPD       $0x07, Z6, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VORPS        Z8, Z7, Z9
+	VANDPS       Z10, Z9, Z9
+	VMINPD       Z8, Z7, Z10
+	VORPS        Z9, Z10, Z9
+	VCMPPD       $0x07, Z7, Z8, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z7
+	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2561,6 +3846,14 @@ TEXT ·computeEqU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VPCMPUD  $0x00, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VPCMPUD  $0x00, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VPCMPUD  $0x00, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VPCMPUD  $0x00, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VPCMPUD  $0x00, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2571,15 +3864,23 @@ TEXT ·computeEqU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x00, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPUD      $0x00, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VPCMPUD      $0x00, Z4, Z1, K1
+	VPCMPUD      $0x00, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VPCMPUD      $0x00, Z4, Z2, K1
+	VPCMPUD      $0x00, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VPCMPUD      $0x00, Z4, Z3, K1
+	VPCMPUD      $0x00, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VPCMPUD      $0x00, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VPCMPUD      $0x00, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VPCMPUD      $0x00, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPCMPUD      $0x00, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2598,6 +3899,14 @@ TEXT ·computeEqU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VPCMPUQ  $0x00, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VPCMPUQ  $0x00, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VPCMPUQ  $0x00, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VPCMPUQ  $0x00, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VPCMPUQ  $0x00, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2608,15 +3917,23 @@ TEXT ·computeEqU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x00, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPUQ      $0x00, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPUQ      $0x00, Z4, Z1, K1
+	VPCMPUQ      $0x00, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPUQ      $0x00, Z4, Z2, K1
+	VPCMPUQ      $0x00, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPUQ      $0x00, Z4, Z3, K1
+	VPCMPUQ      $0x00, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPUQ      $0x00, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPUQ      $0x00, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPUQ      $0x00, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPUQ      $0x00, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2635,6 +3952,14 @@ TEXT ·computeEqF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VCMPPS   $0x00, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VCMPPS   $0x00, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VCMPPS   $0x00, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VCMPPS   $0x00, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VCMPPS   $0x00, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2645,15 +3970,23 @@ TEXT ·computeEqF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x00, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VCMPPS       $0x00, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VCMPPS       $0x00, Z4, Z1, K1
+	VCMPPS       $0x00, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VCMPPS       $0x00, Z4, Z2, K1
+	VCMPPS       $0x00, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VCMPPS       $0x00, Z4, Z3, K1
+	VCMPPS       $0x00, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VCMPPS       $0x00, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VCMPPS       $0x00, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VCMPPS       $0x00, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VCMPPS       $0x00, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2672,6 +4005,14 @@ TEXT ·computeEqF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VCMPPD   $0x00, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VCMPPD   $0x00, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VCMPPD   $0x00, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VCMPPD   $0x00, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VCMPPD   $0x00, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2682,15 +4023,23 @@ TEXT ·computeEqF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x00, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VCMPPD       $0x00, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VCMPPD       $0x00, Z4, Z1, K1
+	VCMPPD       $0x00, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VCMPPD       $0x00, Z4, Z2, K1
+	VCMPPD       $0x00, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VCMPPD       $0x00, Z4, Z3, K1
+	VCMPPD       $0x00, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VCMPPD       $0x00, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VCMPPD       $0x00, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VCMPPD       $0x00, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VCMPPD       $0x00, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2709,6 +4058,14 @@ TEXT ·computeNeU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VPCMPUD  $0x04, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VPCMPUD  $0x04, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VPCMPUD  $0x04, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VPCMPUD  $0x04, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VPCMPUD  $0x04, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2719,15 +4076,23 @@ TEXT ·computeNeU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x04, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPUD      $0x04, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VPCMPUD      $0x04, Z4, Z1, K1
+	VPCMPUD      $0x04, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VPCMPUD      $0x04, Z4, Z2, K1
+	VPCMPUD      $0x04, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VPCMPUD      $0x04, Z4, Z3, K1
+	VPCMPUD      $0x04, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VPCMPUD      $0x04, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VPCMPUD      $0x04, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VPCMPUD      $0x04, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPCMPUD      $0x04, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2746,6 +4111,14 @@ TEXT ·computeNeU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VPCMPUQ  $0x04, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VPCMPUQ  $0x04, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VPCMPUQ  $0x04, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VPCMPUQ  $0x04, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VPCMPUQ  $0x04, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2756,15 +4129,23 @@ TEXT ·computeNeU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x04, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPUQ      $0x04, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPUQ      $0x04, Z4, Z1, K1
+	VPCMPUQ      $0x04, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPUQ      $0x04, Z4, Z2, K1
+	VPCMPUQ      $0x04, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPUQ      $0x04, Z4, Z3, K1
+	VPCMPUQ      $0x04, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPUQ      $0x04, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPUQ      $0x04, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPUQ      $0x04, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPUQ      $0x04, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2783,6 +4164,14 @@ TEXT ·computeNeF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VCMPPS   $0x04, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VCMPPS   $0x04, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VCMPPS   $0x04, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VCMPPS   $0x04, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VCMPPS   $0x04, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2793,15 +4182,23 @@ TEXT ·computeNeF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x04, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VCMPPS       $0x04, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VCMPPS       $0x04, Z4, Z1, K1
+	VCMPPS       $0x04, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VCMPPS       $0x04, Z4, Z2, K1
+	VCMPPS       $0x04, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VCMPPS       $0x04, Z4, Z3, K1
+	VCMPPS       $0x04, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VCMPPS       $0x04, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VCMPPS       $0x04, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VCMPPS       $0x04, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VCMPPS       $0x04, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2820,6 +4217,14 @@ TEXT ·computeNeF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VCMPPD   $0x04, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VCMPPD   $0x04, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VCMPPD   $0x04, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VCMPPD   $0x04, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VCMPPD   $0x04, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2830,15 +4235,23 @@ TEXT ·computeNeF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x04, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VCMPPD       $0x04, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VCMPPD       $0x04, Z4, Z1, K1
+	VCMPPD       $0x04, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VCMPPD       $0x04, Z4, Z2, K1
+	VCMPPD       $0x04, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VCMPPD       $0x04, Z4, Z3, K1
+	VCMPPD       $0x04, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VCMPPD       $0x04, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VCMPPD       $0x04, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VCMPPD       $0x04, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VCMPPD       $0x04, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2857,6 +4270,14 @@ TEXT ·computeLtU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VPCMPUD  $0x01, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VPCMPUD  $0x01, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VPCMPUD  $0x01, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VPCMPUD  $0x01, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VPCMPUD  $0x01, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2867,15 +4288,23 @@ TEXT ·computeLtU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x01, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPUD      $0x01, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VPCMPUD      $0x01, Z4, Z1, K1
+	VPCMPUD      $0x01, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VPCMPUD      $0x01, Z4, Z2, K1
+	VPCMPUD      $0x01, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VPCMPUD      $0x01, Z4, Z3, K1
+	VPCMPUD      $0x01, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VPCMPUD      $0x01, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VPCMPUD      $0x01, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VPCMPUD      $0x01, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPCMPUD      $0x01, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2886,18 +4315,30 @@ TEXT ·computeLtU32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPUD  $0x01, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPUD  $0x01, Z0, Z8, K1
 	VPMOVM2D K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPUD  $0x01, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPUD  $0x01, Z1, Z8, K1
 	VPMOVM2D K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPUD  $0x01, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPUD  $0x01, Z2, Z8, K1
 	VPMOVM2D K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPUD  $0x01, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPUD  $0x01, Z3, Z8, K1
 	VPMOVM2D K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPUD  $0x01, Z4, Z8, K1
+	VPMOVM2D K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPUD  $0x01, Z5, Z8, K1
+	VPMOVM2D K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPUD  $0x01, Z6, Z8, K1
+	VPMOVM2D K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPUD  $0x01, Z7, Z8, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2908,15 +4349,23 @@ TEXT ·computeLtU32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x01, Z0, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPUD      $0x01, Z0, Z8, K1
 	VPMOVM2D     K1, Z0
-	VPCMPUD      $0x01, Z1, Z4, K1
+	VPCMPUD      $0x01, Z1, Z8, K1
 	VPMOVM2D     K1, Z1
-	VPCMPUD      $0x01, Z2, Z4, K1
+	VPCMPUD      $0x01, Z2, Z8, K1
 	VPMOVM2D     K1, Z2
-	VPCMPUD      $0x01, Z3, Z4, K1
+	VPCMPUD      $0x01, Z3, Z8, K1
 	VPMOVM2D     K1, Z3
+	VPCMPUD      $0x01, Z4, Z8, K1
+	VPMOVM2D     K1, Z4
+	VPCMPUD      $0x01, Z5, Z8, K1
+	VPMOVM2D     K1, Z5
+	VPCMPUD      $0x01, Z6, Z8, K1
+	VPMOVM2D     K1, Z6
+	VPCMPUD      $0x01, Z7, Z8, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2935,6 +4384,14 @@ TEXT ·computeLtU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VPCMPUQ  $0x01, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VPCMPUQ  $0x01, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VPCMPUQ  $0x01, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VPCMPUQ  $0x01, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VPCMPUQ  $0x01, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2945,15 +4402,23 @@ TEXT ·computeLtU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x01, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPUQ      $0x01, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPUQ      $0x01, Z4, Z1, K1
+	VPCMPUQ      $0x01, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPUQ      $0x01, Z4, Z2, K1
+	VPCMPUQ      $0x01, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPUQ      $0x01, Z4, Z3, K1
+	VPCMPUQ      $0x01, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPUQ      $0x01, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPUQ      $0x01, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPUQ      $0x01, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPUQ      $0x01, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -2964,18 +4429,30 @@ TEXT ·computeLtU64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPUQ  $0x01, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPUQ  $0x01, Z0, Z8, K1
 	VPMOVM2Q K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPUQ  $0x01, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPUQ  $0x01, Z1, Z8, K1
 	VPMOVM2Q K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPUQ  $0x01, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPUQ  $0x01, Z2, Z8, K1
 	VPMOVM2Q K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPUQ  $0x01, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPUQ  $0x01, Z3, Z8, K1
 	VPMOVM2Q K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPUQ  $0x01, Z4, Z8, K1
+	VPMOVM2Q K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPUQ  $0x01, Z5, Z8, K1
+	VPMOVM2Q K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPUQ  $0x01, Z6, Z8, K1
+	VPMOVM2Q K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPUQ  $0x01, Z7, Z8, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -2986,15 +4463,23 @@ TEXT ·computeLtU64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x01, Z0, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPUQ      $0x01, Z0, Z8, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPUQ      $0x01, Z1, Z4, K1
+	VPCMPUQ      $0x01, Z1, Z8, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPUQ      $0x01, Z2, Z4, K1
+	VPCMPUQ      $0x01, Z2, Z8, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPUQ      $0x01, Z3, Z4, K1
+	VPCMPUQ      $0x01, Z3, Z8, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPUQ      $0x01, Z4, Z8, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPUQ      $0x01, Z5, Z8, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPUQ      $0x01, Z6, Z8, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPUQ      $0x01, Z7, Z8, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3013,6 +4498,14 @@ TEXT ·computeLtI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VPCMPD   $0x01, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VPCMPD   $0x01, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VPCMPD   $0x01, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VPCMPD   $0x01, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VPCMPD   $0x01, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3023,15 +4516,23 @@ TEXT ·computeLtI32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPD       $0x01, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPD       $0x01, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VPCMPD       $0x01, Z4, Z1, K1
+	VPCMPD       $0x01, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VPCMPD       $0x01, Z4, Z2, K1
+	VPCMPD       $0x01, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VPCMPD       $0x01, Z4, Z3, K1
+	VPCMPD       $0x01, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VPCMPD       $0x01, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VPCMPD       $0x01, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VPCMPD       $0x01, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPCMPD       $0x01, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3042,18 +4543,30 @@ TEXT ·computeLtI32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPD   $0x01, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPD   $0x01, Z0, Z8, K1
 	VPMOVM2D K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPD   $0x01, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPD   $0x01, Z1, Z8, K1
 	VPMOVM2D K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPD   $0x01, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPD   $0x01, Z2, Z8, K1
 	VPMOVM2D K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPD   $0x01, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPD   $0x01, Z3, Z8, K1
 	VPMOVM2D K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPD   $0x01, Z4, Z8, K1
+	VPMOVM2D K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPD   $0x01, Z5, Z8, K1
+	VPMOVM2D K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPD   $0x01, Z6, Z8, K1
+	VPMOVM2D K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPD   $0x01, Z7, Z8, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3064,15 +4577,23 @@ TEXT ·computeLtI32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPD       $0x01, Z0, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPD       $0x01, Z0, Z8, K1
 	VPMOVM2D     K1, Z0
-	VPCMPD       $0x01, Z1, Z4, K1
+	VPCMPD       $0x01, Z1, Z8, K1
 	VPMOVM2D     K1, Z1
-	VPCMPD       $0x01, Z2, Z4, K1
+	VPCMPD       $0x01, Z2, Z8, K1
 	VPMOVM2D     K1, Z2
-	VPCMPD       $0x01, Z3, Z4, K1
+	VPCMPD       $0x01, Z3, Z8, K1
 	VPMOVM2D     K1, Z3
+	VPCMPD       $0x01, Z4, Z8, K1
+	VPMOVM2D     K1, Z4
+	VPCMPD       $0x01, Z5, Z8, K1
+	VPMOVM2D     K1, Z5
+	VPCMPD       $0x01, Z6, Z8, K1
+	VPMOVM2D     K1, Z6
+	VPCMPD       $0x01, Z7, Z8, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3091,6 +4612,14 @@ TEXT ·computeLtI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VPCMPQ   $0x01, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VPCMPQ   $0x01, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VPCMPQ   $0x01, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VPCMPQ   $0x01, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VPCMPQ   $0x01, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3101,15 +4630,23 @@ TEXT ·computeLtI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPQ       $0x01, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPQ       $0x01, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPQ       $0x01, Z4, Z1, K1
+	VPCMPQ       $0x01, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPQ       $0x01, Z4, Z2, K1
+	VPCMPQ       $0x01, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPQ       $0x01, Z4, Z3, K1
+	VPCMPQ       $0x01, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPQ       $0x01, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPQ       $0x01, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPQ       $0x01, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPQ       $0x01, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3120,18 +4657,30 @@ TEXT ·computeLtI64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPQ   $0x01, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPQ   $0x01, Z0, Z8, K1
 	VPMOVM2Q K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPQ   $0x01, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPQ   $0x01, Z1, Z8, K1
 	VPMOVM2Q K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPQ   $0x01, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPQ   $0x01, Z2, Z8, K1
 	VPMOVM2Q K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPQ   $0x01, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPQ   $0x01, Z3, Z8, K1
 	VPMOVM2Q K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPQ   $0x01, Z4, Z8, K1
+	VPMOVM2Q K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPQ   $0x01, Z5, Z8, K1
+	VPMOVM2Q K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPQ   $0x01, Z6, Z8, K1
+	VPMOVM2Q K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPQ   $0x01, Z7, Z8, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3142,15 +4691,23 @@ TEXT ·computeLtI64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPQ       $0x01, Z0, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPQ       $0x01, Z0, Z8, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPQ       $0x01, Z1, Z4, K1
+	VPCMPQ       $0x01, Z1, Z8, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPQ       $0x01, Z2, Z4, K1
+	VPCMPQ       $0x01, Z2, Z8, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPQ       $0x01, Z3, Z4, K1
+	VPCMPQ       $0x01, Z3, Z8, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPQ       $0x01, Z4, Z8, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPQ       $0x01, Z5, Z8, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPQ       $0x01, Z6, Z8, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPQ       $0x01, Z7, Z8, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3169,6 +4726,14 @@ TEXT ·computeLtF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VCMPPS   $0x01, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VCMPPS   $0x01, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VCMPPS   $0x01, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VCMPPS   $0x01, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VCMPPS   $0x01, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3179,15 +4744,23 @@ TEXT ·computeLtF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x01, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VCMPPS       $0x01, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VCMPPS       $0x01, Z4, Z1, K1
+	VCMPPS       $0x01, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VCMPPS       $0x01, Z4, Z2, K1
+	VCMPPS       $0x01, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VCMPPS       $0x01, Z4, Z3, K1
+	VCMPPS       $0x01, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VCMPPS       $0x01, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VCMPPS       $0x01, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VCMPPS       $0x01, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VCMPPS       $0x01, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3198,18 +4771,30 @@ TEXT ·computeLtF32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VCMPPS   $0x01, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VCMPPS   $0x01, Z0, Z8, K1
 	VPMOVM2D K1, Z0
-	VMOVUPS  64(DX), Z4
-	VCMPPS   $0x01, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VCMPPS   $0x01, Z1, Z8, K1
 	VPMOVM2D K1, Z1
-	VMOVUPS  128(DX), Z4
-	VCMPPS   $0x01, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VCMPPS   $0x01, Z2, Z8, K1
 	VPMOVM2D K1, Z2
-	VMOVUPS  192(DX), Z4
-	VCMPPS   $0x01, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VCMPPS   $0x01, Z3, Z8, K1
 	VPMOVM2D K1, Z3
+	VMOVUPS  256(DX), Z8
+	VCMPPS   $0x01, Z4, Z8, K1
+	VPMOVM2D K1, Z4
+	VMOVUPS  320(DX), Z8
+	VCMPPS   $0x01, Z5, Z8, K1
+	VPMOVM2D K1, Z5
+	VMOVUPS  384(DX), Z8
+	VCMPPS   $0x01, Z6, Z8, K1
+	VPMOVM2D K1, Z6
+	VMOVUPS  448(DX), Z8
+	VCMPPS   $0x01, Z7, Z8, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3220,15 +4805,23 @@ TEXT ·computeLtF32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x01, Z0, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VCMPPS       $0x01, Z0, Z8, K1
 	VPMOVM2D     K1, Z0
-	VCMPPS       $0x01, Z1, Z4, K1
+	VCMPPS       $0x01, Z1, Z8, K1
 	VPMOVM2D     K1, Z1
-	VCMPPS       $0x01, Z2, Z4, K1
+	VCMPPS       $0x01, Z2, Z8, K1
 	VPMOVM2D     K1, Z2
-	VCMPPS       $0x01, Z3, Z4, K1
+	VCMPPS       $0x01, Z3, Z8, K1
 	VPMOVM2D     K1, Z3
+	VCMPPS       $0x01, Z4, Z8, K1
+	VPMOVM2D     K1, Z4
+	VCMPPS       $0x01, Z5, Z8, K1
+	VPMOVM2D     K1, Z5
+	VCMPPS       $0x01, Z6, Z8, K1
+	VPMOVM2D     K1, Z6
+	VCMPPS       $0x01, Z7, Z8, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3247,6 +4840,14 @@ TEXT ·computeLtF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VCMPPD   $0x01, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VCMPPD   $0x01, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VCMPPD   $0x01, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VCMPPD   $0x01, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VCMPPD   $0x01, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3257,15 +4858,23 @@ TEXT ·computeLtF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x01, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VCMPPD       $0x01, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VCMPPD       $0x01, Z4, Z1, K1
+	VCMPPD       $0x01, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VCMPPD       $0x01, Z4, Z2, K1
+	VCMPPD       $0x01, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VCMPPD       $0x01, Z4, Z3, K1
+	VCMPPD       $0x01, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VCMPPD       $0x01, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VCMPPD       $0x01, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VCMPPD       $0x01, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VCMPPD       $0x01, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3276,18 +4885,30 @@ TEXT ·computeLtF64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VCMPPD   $0x01, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VCMPPD   $0x01, Z0, Z8, K1
 	VPMOVM2Q K1, Z0
-	VMOVUPS  64(DX), Z4
-	VCMPPD   $0x01, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VCMPPD   $0x01, Z1, Z8, K1
 	VPMOVM2Q K1, Z1
-	VMOVUPS  128(DX), Z4
-	VCMPPD   $0x01, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VCMPPD   $0x01, Z2, Z8, K1
 	VPMOVM2Q K1, Z2
-	VMOVUPS  192(DX), Z4
-	VCMPPD   $0x01, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VCMPPD   $0x01, Z3, Z8, K1
 	VPMOVM2Q K1, Z3
+	VMOVUPS  256(DX), Z8
+	VCMPPD   $0x01, Z4, Z8, K1
+	VPMOVM2Q K1, Z4
+	VMOVUPS  320(DX), Z8
+	VCMPPD   $0x01, Z5, Z8, K1
+	VPMOVM2Q K1, Z5
+	VMOVUPS  384(DX), Z8
+	VCMPPD   $0x01, Z6, Z8, K1
+	VPMOVM2Q K1, Z6
+	VMOVUPS  448(DX), Z8
+	VCMPPD   $0x01, Z7, Z8, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3298,15 +4919,23 @@ TEXT ·computeLtF64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x01, Z0, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VCMPPD       $0x01, Z0, Z8, K1
 	VPMOVM2Q     K1, Z0
-	VCMPPD       $0x01, Z1, Z4, K1
+	VCMPPD       $0x01, Z1, Z8, K1
 	VPMOVM2Q     K1, Z1
-	VCMPPD       $0x01, Z2, Z4, K1
+	VCMPPD       $0x01, Z2, Z8, K1
 	VPMOVM2Q     K1, Z2
-	VCMPPD       $0x01, Z3, Z4, K1
+	VCMPPD       $0x01, Z3, Z8, K1
 	VPMOVM2Q     K1, Z3
+	VCMPPD       $0x01, Z4, Z8, K1
+	VPMOVM2Q     K1, Z4
+	VCMPPD       $0x01, Z5, Z8, K1
+	VPMOVM2Q     K1, Z5
+	VCMPPD       $0x01, Z6, Z8, K1
+	VPMOVM2Q     K1, Z6
+	VCMPPD       $0x01, Z7, Z8, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3325,6 +4954,14 @@ TEXT ·computeLeU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VPCMPUD  $0x02, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VPCMPUD  $0x02, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VPCMPUD  $0x02, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VPCMPUD  $0x02, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VPCMPUD  $0x02, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3335,15 +4972,23 @@ TEXT ·computeLeU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x02, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPUD      $0x02, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VPCMPUD      $0x02, Z4, Z1, K1
+	VPCMPUD      $0x02, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VPCMPUD      $0x02, Z4, Z2, K1
+	VPCMPUD      $0x02, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VPCMPUD      $0x02, Z4, Z3, K1
+	VPCMPUD      $0x02, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VPCMPUD      $0x02, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VPCMPUD      $0x02, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VPCMPUD      $0x02, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPCMPUD      $0x02, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3354,18 +4999,30 @@ TEXT ·computeLeU32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPUD  $0x02, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPUD  $0x02, Z0, Z8, K1
 	VPMOVM2D K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPUD  $0x02, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPUD  $0x02, Z1, Z8, K1
 	VPMOVM2D K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPUD  $0x02, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPUD  $0x02, Z2, Z8, K1
 	VPMOVM2D K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPUD  $0x02, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPUD  $0x02, Z3, Z8, K1
 	VPMOVM2D K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPUD  $0x02, Z4, Z8, K1
+	VPMOVM2D K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPUD  $0x02, Z5, Z8, K1
+	VPMOVM2D K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPUD  $0x02, Z6, Z8, K1
+	VPMOVM2D K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPUD  $0x02, Z7, Z8, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3376,15 +5033,23 @@ TEXT ·computeLeU32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x02, Z0, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPUD      $0x02, Z0, Z8, K1
 	VPMOVM2D     K1, Z0
-	VPCMPUD      $0x02, Z1, Z4, K1
+	VPCMPUD      $0x02, Z1, Z8, K1
 	VPMOVM2D     K1, Z1
-	VPCMPUD      $0x02, Z2, Z4, K1
+	VPCMPUD      $0x02, Z2, Z8, K1
 	VPMOVM2D     K1, Z2
-	VPCMPUD      $0x02, Z3, Z4, K1
+	VPCMPUD      $0x02, Z3, Z8, K1
 	VPMOVM2D     K1, Z3
+	VPCMPUD      $0x02, Z4, Z8, K1
+	VPMOVM2D     K1, Z4
+	VPCMPUD      $0x02, Z5, Z8, K1
+	VPMOVM2D     K1, Z5
+	VPCMPUD      $0x02, Z6, Z8, K1
+	VPMOVM2D     K1, Z6
+	VPCMPUD      $0x02, Z7, Z8, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3403,6 +5068,14 @@ TEXT ·computeLeU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VPCMPUQ  $0x02, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VPCMPUQ  $0x02, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VPCMPUQ  $0x02, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VPCMPUQ  $0x02, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VPCMPUQ  $0x02, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3413,15 +5086,23 @@ TEXT ·computeLeU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x02, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPUQ      $0x02, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPUQ      $0x02, Z4, Z1, K1
+	VPCMPUQ      $0x02, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPUQ      $0x02, Z4, Z2, K1
+	VPCMPUQ      $0x02, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPUQ      $0x02, Z4, Z3, K1
+	VPCMPUQ      $0x02, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPUQ      $0x02, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPUQ      $0x02, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPUQ      $0x02, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPUQ      $0x02, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3432,18 +5113,30 @@ TEXT ·computeLeU64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPUQ  $0x02, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPUQ  $0x02, Z0, Z8, K1
 	VPMOVM2Q K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPUQ  $0x02, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPUQ  $0x02, Z1, Z8, K1
 	VPMOVM2Q K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPUQ  $0x02, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPUQ  $0x02, Z2, Z8, K1
 	VPMOVM2Q K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPUQ  $0x02, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPUQ  $0x02, Z3, Z8, K1
 	VPMOVM2Q K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPUQ  $0x02, Z4, Z8, K1
+	VPMOVM2Q K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPUQ  $0x02, Z5, Z8, K1
+	VPMOVM2Q K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPUQ  $0x02, Z6, Z8, K1
+	VPMOVM2Q K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPUQ  $0x02, Z7, Z8, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3454,15 +5147,23 @@ TEXT ·computeLeU64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x02, Z0, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPUQ      $0x02, Z0, Z8, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPUQ      $0x02, Z1, Z4, K1
+	VPCMPUQ      $0x02, Z1, Z8, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPUQ      $0x02, Z2, Z4, K1
+	VPCMPUQ      $0x02, Z2, Z8, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPUQ      $0x02, Z3, Z4, K1
+	VPCMPUQ      $0x02, Z3, Z8, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPUQ      $0x02, Z4, Z8, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPUQ      $0x02, Z5, Z8, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPUQ      $0x02, Z6, Z8, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPUQ      $0x02, Z7, Z8, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3481,6 +5182,14 @@ TEXT ·computeLeI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VPCMPD   $0x02, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VPCMPD   $0x02, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VPCMPD   $0x02, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VPCMPD   $0x02, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VPCMPD   $0x02, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3491,15 +5200,23 @@ TEXT ·computeLeI32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPD       $0x02, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPD       $0x02, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VPCMPD       $0x02, Z4, Z1, K1
+	VPCMPD       $0x02, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VPCMPD       $0x02, Z4, Z2, K1
+	VPCMPD       $0x02, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VPCMPD       $0x02, Z4, Z3, K1
+	VPCMPD       $0x02, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VPCMPD       $0x02, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VPCMPD       $0x02, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VPCMPD       $0x02, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VPCMPD       $0x02, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3510,18 +5227,30 @@ TEXT ·computeLeI32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPD   $0x02, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPD   $0x02, Z0, Z8, K1
 	VPMOVM2D K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPD   $0x02, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPD   $0x02, Z1, Z8, K1
 	VPMOVM2D K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPD   $0x02, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPD   $0x02, Z2, Z8, K1
 	VPMOVM2D K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPD   $0x02, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPD   $0x02, Z3, Z8, K1
 	VPMOVM2D K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPD   $0x02, Z4, Z8, K1
+	VPMOVM2D K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPD   $0x02, Z5, Z8, K1
+	VPMOVM2D K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPD   $0x02, Z6, Z8, K1
+	VPMOVM2D K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPD   $0x02, Z7, Z8, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3532,15 +5261,23 @@ TEXT ·computeLeI32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPD       $0x02, Z0, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPCMPD       $0x02, Z0, Z8, K1
 	VPMOVM2D     K1, Z0
-	VPCMPD       $0x02, Z1, Z4, K1
+	VPCMPD       $0x02, Z1, Z8, K1
 	VPMOVM2D     K1, Z1
-	VPCMPD       $0x02, Z2, Z4, K1
+	VPCMPD       $0x02, Z2, Z8, K1
 	VPMOVM2D     K1, Z2
-	VPCMPD       $0x02, Z3, Z4, K1
+	VPCMPD       $0x02, Z3, Z8, K1
 	VPMOVM2D     K1, Z3
+	VPCMPD       $0x02, Z4, Z8, K1
+	VPMOVM2D     K1, Z4
+	VPCMPD       $0x02, Z5, Z8, K1
+	VPMOVM2D     K1, Z5
+	VPCMPD       $0x02, Z6, Z8, K1
+	VPMOVM2D     K1, Z6
+	VPCMPD       $0x02, Z7, Z8, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3559,6 +5296,14 @@ TEXT ·computeLeI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VPCMPQ   $0x02, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VPCMPQ   $0x02, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VPCMPQ   $0x02, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VPCMPQ   $0x02, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VPCMPQ   $0x02, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3569,15 +5314,23 @@ TEXT ·computeLeI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPQ       $0x02, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPQ       $0x02, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPQ       $0x02, Z4, Z1, K1
+	VPCMPQ       $0x02, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPQ       $0x02, Z4, Z2, K1
+	VPCMPQ       $0x02, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPQ       $0x02, Z4, Z3, K1
+	VPCMPQ       $0x02, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPQ       $0x02, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPQ       $0x02, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPQ       $0x02, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPQ       $0x02, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3588,18 +5341,30 @@ TEXT ·computeLeI64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VPCMPQ   $0x02, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VPCMPQ   $0x02, Z0, Z8, K1
 	VPMOVM2Q K1, Z0
-	VMOVUPS  64(DX), Z4
-	VPCMPQ   $0x02, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VPCMPQ   $0x02, Z1, Z8, K1
 	VPMOVM2Q K1, Z1
-	VMOVUPS  128(DX), Z4
-	VPCMPQ   $0x02, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VPCMPQ   $0x02, Z2, Z8, K1
 	VPMOVM2Q K1, Z2
-	VMOVUPS  192(DX), Z4
-	VPCMPQ   $0x02, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VPCMPQ   $0x02, Z3, Z8, K1
 	VPMOVM2Q K1, Z3
+	VMOVUPS  256(DX), Z8
+	VPCMPQ   $0x02, Z4, Z8, K1
+	VPMOVM2Q K1, Z4
+	VMOVUPS  320(DX), Z8
+	VPCMPQ   $0x02, Z5, Z8, K1
+	VPMOVM2Q K1, Z5
+	VMOVUPS  384(DX), Z8
+	VPCMPQ   $0x02, Z6, Z8, K1
+	VPMOVM2Q K1, Z6
+	VMOVUPS  448(DX), Z8
+	VPCMPQ   $0x02, Z7, Z8, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3610,15 +5375,23 @@ TEXT ·computeLeI64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPQ       $0x02, Z0, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPCMPQ       $0x02, Z0, Z8, K1
 	VPMOVM2Q     K1, Z0
-	VPCMPQ       $0x02, Z1, Z4, K1
+	VPCMPQ       $0x02, Z1, Z8, K1
 	VPMOVM2Q     K1, Z1
-	VPCMPQ       $0x02, Z2, Z4, K1
+	VPCMPQ       $0x02, Z2, Z8, K1
 	VPMOVM2Q     K1, Z2
-	VPCMPQ       $0x02, Z3, Z4, K1
+	VPCMPQ       $0x02, Z3, Z8, K1
 	VPMOVM2Q     K1, Z3
+	VPCMPQ       $0x02, Z4, Z8, K1
+	VPMOVM2Q     K1, Z4
+	VPCMPQ       $0x02, Z5, Z8, K1
+	VPMOVM2Q     K1, Z5
+	VPCMPQ       $0x02, Z6, Z8, K1
+	VPMOVM2Q     K1, Z6
+	VPCMPQ       $0x02, Z7, Z8, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3637,6 +5410,14 @@ TEXT ·computeLeF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2D K1, Z2
 	VCMPPS   $0x02, 192(DX), Z3, K1
 	VPMOVM2D K1, Z3
+	VCMPPS   $0x02, 256(DX), Z4, K1
+	VPMOVM2D K1, Z4
+	VCMPPS   $0x02, 320(DX), Z5, K1
+	VPMOVM2D K1, Z5
+	VCMPPS   $0x02, 384(DX), Z6, K1
+	VPMOVM2D K1, Z6
+	VCMPPS   $0x02, 448(DX), Z7, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3647,15 +5428,23 @@ TEXT ·computeLeF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x02, Z4, Z0, K1
+	VBROADCASTSS (DX), Z8
+	VCMPPS       $0x02, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
-	VCMPPS       $0x02, Z4, Z1, K1
+	VCMPPS       $0x02, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
-	VCMPPS       $0x02, Z4, Z2, K1
+	VCMPPS       $0x02, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
-	VCMPPS       $0x02, Z4, Z3, K1
+	VCMPPS       $0x02, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
+	VCMPPS       $0x02, Z8, Z4, K1
+	VPMOVM2D     K1, Z4
+	VCMPPS       $0x02, Z8, Z5, K1
+	VPMOVM2D     K1, Z5
+	VCMPPS       $0x02, Z8, Z6, K1
+	VPMOVM2D     K1, Z6
+	VCMPPS       $0x02, Z8, Z7, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3666,18 +5455,30 @@ TEXT ·computeLeF32SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VCMPPS   $0x02, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VCMPPS   $0x02, Z0, Z8, K1
 	VPMOVM2D K1, Z0
-	VMOVUPS  64(DX), Z4
-	VCMPPS   $0x02, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VCMPPS   $0x02, Z1, Z8, K1
 	VPMOVM2D K1, Z1
-	VMOVUPS  128(DX), Z4
-	VCMPPS   $0x02, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VCMPPS   $0x02, Z2, Z8, K1
 	VPMOVM2D K1, Z2
-	VMOVUPS  192(DX), Z4
-	VCMPPS   $0x02, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VCMPPS   $0x02, Z3, Z8, K1
 	VPMOVM2D K1, Z3
+	VMOVUPS  256(DX), Z8
+	VCMPPS   $0x02, Z4, Z8, K1
+	VPMOVM2D K1, Z4
+	VMOVUPS  320(DX), Z8
+	VCMPPS   $0x02, Z5, Z8, K1
+	VPMOVM2D K1, Z5
+	VMOVUPS  384(DX), Z8
+	VCMPPS   $0x02, Z6, Z8, K1
+	VPMOVM2D K1, Z6
+	VMOVUPS  448(DX), Z8
+	VCMPPS   $0x02, Z7, Z8, K1
+	VPMOVM2D K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3688,15 +5489,23 @@ TEXT ·computeLeF32ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x02, Z0, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VCMPPS       $0x02, Z0, Z8, K1
 	VPMOVM2D     K1, Z0
-	VCMPPS       $0x02, Z1, Z4, K1
+	VCMPPS       $0x02, Z1, Z8, K1
 	VPMOVM2D     K1, Z1
-	VCMPPS       $0x02, Z2, Z4, K1
+	VCMPPS       $0x02, Z2, Z8, K1
 	VPMOVM2D     K1, Z2
-	VCMPPS       $0x02, Z3, Z4, K1
+	VCMPPS       $0x02, Z3, Z8, K1
 	VPMOVM2D     K1, Z3
+	VCMPPS       $0x02, Z4, Z8, K1
+	VPMOVM2D     K1, Z4
+	VCMPPS       $0x02, Z5, Z8, K1
+	VPMOVM2D     K1, Z5
+	VCMPPS       $0x02, Z6, Z8, K1
+	VPMOVM2D     K1, Z6
+	VCMPPS       $0x02, Z7, Z8, K1
+	VPMOVM2D     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3715,6 +5524,14 @@ TEXT ·computeLeF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVM2Q K1, Z2
 	VCMPPD   $0x02, 192(DX), Z3, K1
 	VPMOVM2Q K1, Z3
+	VCMPPD   $0x02, 256(DX), Z4, K1
+	VPMOVM2Q K1, Z4
+	VCMPPD   $0x02, 320(DX), Z5, K1
+	VPMOVM2Q K1, Z5
+	VCMPPD   $0x02, 384(DX), Z6, K1
+	VPMOVM2Q K1, Z6
+	VCMPPD   $0x02, 448(DX), Z7, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3725,15 +5542,23 @@ TEXT ·computeLeF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x02, Z4, Z0, K1
+	VBROADCASTSD (DX), Z8
+	VCMPPD       $0x02, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
-	VCMPPD       $0x02, Z4, Z1, K1
+	VCMPPD       $0x02, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
-	VCMPPD       $0x02, Z4, Z2, K1
+	VCMPPD       $0x02, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
-	VCMPPD       $0x02, Z4, Z3, K1
+	VCMPPD       $0x02, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
+	VCMPPD       $0x02, Z8, Z4, K1
+	VPMOVM2Q     K1, Z4
+	VCMPPD       $0x02, Z8, Z5, K1
+	VPMOVM2Q     K1, Z5
+	VCMPPD       $0x02, Z8, Z6, K1
+	VPMOVM2Q     K1, Z6
+	VCMPPD       $0x02, Z8, Z7, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3744,18 +5569,30 @@ TEXT ·computeLeF64SwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ     instruction_a+operand_cursor+0(AX), DX
 	MOVQ     (DI)(DX*1), DX
 	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VMOVUPS  (DX), Z4
-	VCMPPD   $0x02, Z0, Z4, K1
+	VMOVUPS  (DX), Z8
+	VCMPPD   $0x02, Z0, Z8, K1
 	VPMOVM2Q K1, Z0
-	VMOVUPS  64(DX), Z4
-	VCMPPD   $0x02, Z1, Z4, K1
+	VMOVUPS  64(DX), Z8
+	VCMPPD   $0x02, Z1, Z8, K1
 	VPMOVM2Q K1, Z1
-	VMOVUPS  128(DX), Z4
-	VCMPPD   $0x02, Z2, Z4, K1
+	VMOVUPS  128(DX), Z8
+	VCMPPD   $0x02, Z2, Z8, K1
 	VPMOVM2Q K1, Z2
-	VMOVUPS  192(DX), Z4
-	VCMPPD   $0x02, Z3, Z4, K1
+	VMOVUPS  192(DX), Z8
+	VCMPPD   $0x02, Z3, Z8, K1
 	VPMOVM2Q K1, Z3
+	VMOVUPS  256(DX), Z8
+	VCMPPD   $0x02, Z4, Z8, K1
+	VPMOVM2Q K1, Z4
+	VMOVUPS  320(DX), Z8
+	VCMPPD   $0x02, Z5, Z8, K1
+	VPMOVM2Q K1, Z5
+	VMOVUPS  384(DX), Z8
+	VCMPPD   $0x02, Z6, Z8, K1
+	VPMOVM2Q K1, Z6
+	VMOVUPS  448(DX), Z8
+	VCMPPD   $0x02, Z7, Z8, K1
+	VPMOVM2Q K1, Z7
 	LEAQ     instruction__size+0(AX), AX
 	MOVQ     instruction_handler+0(AX), DX
 	JMP      DX
@@ -3766,15 +5603,23 @@ TEXT ·computeLeF64ScalarASwapA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x02, Z0, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VCMPPD       $0x02, Z0, Z8, K1
 	VPMOVM2Q     K1, Z0
-	VCMPPD       $0x02, Z1, Z4, K1
+	VCMPPD       $0x02, Z1, Z8, K1
 	VPMOVM2Q     K1, Z1
-	VCMPPD       $0x02, Z2, Z4, K1
+	VCMPPD       $0x02, Z2, Z8, K1
 	VPMOVM2Q     K1, Z2
-	VCMPPD       $0x02, Z3, Z4, K1
+	VCMPPD       $0x02, Z3, Z8, K1
 	VPMOVM2Q     K1, Z3
+	VCMPPD       $0x02, Z4, Z8, K1
+	VPMOVM2Q     K1, Z4
+	VCMPPD       $0x02, Z5, Z8, K1
+	VPMOVM2Q     K1, Z5
+	VCMPPD       $0x02, Z6, Z8, K1
+	VPMOVM2Q     K1, Z6
+	VCMPPD       $0x02, Z7, Z8, K1
+	VPMOVM2Q     K1, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3789,6 +5634,10 @@ TEXT ·computeAndU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VANDPS 64(DX), Z1, Z1
 	VANDPS 128(DX), Z2, Z2
 	VANDPS 192(DX), Z3, Z3
+	VANDPS 256(DX), Z4, Z4
+	VANDPS 320(DX), Z5, Z5
+	VANDPS 384(DX), Z6, Z6
+	VANDPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -3799,11 +5648,15 @@ TEXT ·computeAndU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VANDPS       Z4, Z0, Z0
-	VANDPS       Z4, Z1, Z1
-	VANDPS       Z4, Z2, Z2
-	VANDPS       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VANDPS       Z8, Z0, Z0
+	VANDPS       Z8, Z1, Z1
+	VANDPS       Z8, Z2, Z2
+	VANDPS       Z8, Z3, Z3
+	VANDPS       Z8, Z4, Z4
+	VANDPS       Z8, Z5, Z5
+	VANDPS       Z8, Z6, Z6
+	VANDPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3818,6 +5671,10 @@ TEXT ·computeAndU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VANDPS 64(DX), Z1, Z1
 	VANDPS 128(DX), Z2, Z2
 	VANDPS 192(DX), Z3, Z3
+	VANDPS 256(DX), Z4, Z4
+	VANDPS 320(DX), Z5, Z5
+	VANDPS 384(DX), Z6, Z6
+	VANDPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -3828,11 +5685,15 @@ TEXT ·computeAndU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VANDPS       Z4, Z0, Z0
-	VANDPS       Z4, Z1, Z1
-	VANDPS       Z4, Z2, Z2
-	VANDPS       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VANDPS       Z8, Z0, Z0
+	VANDPS       Z8, Z1, Z1
+	VANDPS       Z8, Z2, Z2
+	VANDPS       Z8, Z3, Z3
+	VANDPS       Z8, Z4, Z4
+	VANDPS       Z8, Z5, Z5
+	VANDPS       Z8, Z6, Z6
+	VANDPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3847,6 +5708,10 @@ TEXT ·computeOrU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VORPS 64(DX), Z1, Z1
 	VORPS 128(DX), Z2, Z2
 	VORPS 192(DX), Z3, Z3
+	VORPS 256(DX), Z4, Z4
+	VORPS 320(DX), Z5, Z5
+	VORPS 384(DX), Z6, Z6
+	VORPS 448(DX), Z7, Z7
 	LEAQ  instruction__size+0(AX), AX
 	MOVQ  instruction_handler+0(AX), DX
 	JMP   DX
@@ -3857,11 +5722,15 @@ TEXT ·computeOrU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VORPS        Z4, Z0, Z0
-	VORPS        Z4, Z1, Z1
-	VORPS        Z4, Z2, Z2
-	VORPS        Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VORPS        Z8, Z0, Z0
+	VORPS        Z8, Z1, Z1
+	VORPS        Z8, Z2, Z2
+	VORPS        Z8, Z3, Z3
+	VORPS        Z8, Z4, Z4
+	VORPS        Z8, Z5, Z5
+	VORPS        Z8, Z6, Z6
+	VORPS        Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3876,6 +5745,10 @@ TEXT ·computeOrU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VORPS 64(DX), Z1, Z1
 	VORPS 128(DX), Z2, Z2
 	VORPS 192(DX), Z3, Z3
+	VORPS 256(DX), Z4, Z4
+	VORPS 320(DX), Z5, Z5
+	VORPS 384(DX), Z6, Z6
+	VORPS 448(DX), Z7, Z7
 	LEAQ  instruction__size+0(AX), AX
 	MOVQ  instruction_handler+0(AX), DX
 	JMP   DX
@@ -3886,11 +5759,15 @@ TEXT ·computeOrU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VORPS        Z4, Z0, Z0
-	VORPS        Z4, Z1, Z1
-	VORPS        Z4, Z2, Z2
-	VORPS        Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VORPS        Z8, Z0, Z0
+	VORPS        Z8, Z1, Z1
+	VORPS        Z8, Z2, Z2
+	VORPS        Z8, Z3, Z3
+	VORPS        Z8, Z4, Z4
+	VORPS        Z8, Z5, Z5
+	VORPS        Z8, Z6, Z6
+	VORPS        Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3905,6 +5782,10 @@ TEXT ·computeXorU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VXORPS 64(DX), Z1, Z1
 	VXORPS 128(DX), Z2, Z2
 	VXORPS 192(DX), Z3, Z3
+	VXORPS 256(DX), Z4, Z4
+	VXORPS 320(DX), Z5, Z5
+	VXORPS 384(DX), Z6, Z6
+	VXORPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -3915,11 +5796,15 @@ TEXT ·computeXorU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VXORPS       Z4, Z0, Z0
-	VXORPS       Z4, Z1, Z1
-	VXORPS       Z4, Z2, Z2
-	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VXORPS       Z8, Z0, Z0
+	VXORPS       Z8, Z1, Z1
+	VXORPS       Z8, Z2, Z2
+	VXORPS       Z8, Z3, Z3
+	VXORPS       Z8, Z4, Z4
+	VXORPS       Z8, Z5, Z5
+	VXORPS       Z8, Z6, Z6
+	VXORPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3934,6 +5819,10 @@ TEXT ·computeXorU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VXORPS 64(DX), Z1, Z1
 	VXORPS 128(DX), Z2, Z2
 	VXORPS 192(DX), Z3, Z3
+	VXORPS 256(DX), Z4, Z4
+	VXORPS 320(DX), Z5, Z5
+	VXORPS 384(DX), Z6, Z6
+	VXORPS 448(DX), Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -3944,11 +5833,15 @@ TEXT ·computeXorU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VXORPS       Z4, Z0, Z0
-	VXORPS       Z4, Z1, Z1
-	VXORPS       Z4, Z2, Z2
-	VXORPS       Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VXORPS       Z8, Z0, Z0
+	VXORPS       Z8, Z1, Z1
+	VXORPS       Z8, Z2, Z2
+	VXORPS       Z8, Z3, Z3
+	VXORPS       Z8, Z4, Z4
+	VXORPS       Z8, Z5, Z5
+	VXORPS       Z8, Z6, Z6
+	VXORPS       Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3963,6 +5856,10 @@ TEXT ·computeShlU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSLLVD 64(DX), Z1, Z1
 	VPSLLVD 128(DX), Z2, Z2
 	VPSLLVD 192(DX), Z3, Z3
+	VPSLLVD 256(DX), Z4, Z4
+	VPSLLVD 320(DX), Z5, Z5
+	VPSLLVD 384(DX), Z6, Z6
+	VPSLLVD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -3973,11 +5870,15 @@ TEXT ·computeShlU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPSLLVD      Z4, Z0, Z0
-	VPSLLVD      Z4, Z1, Z1
-	VPSLLVD      Z4, Z2, Z2
-	VPSLLVD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPSLLVD      Z8, Z0, Z0
+	VPSLLVD      Z8, Z1, Z1
+	VPSLLVD      Z8, Z2, Z2
+	VPSLLVD      Z8, Z3, Z3
+	VPSLLVD      Z8, Z4, Z4
+	VPSLLVD      Z8, Z5, Z5
+	VPSLLVD      Z8, Z6, Z6
+	VPSLLVD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -3992,6 +5893,10 @@ TEXT ·computeShlU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSLLVQ 64(DX), Z1, Z1
 	VPSLLVQ 128(DX), Z2, Z2
 	VPSLLVQ 192(DX), Z3, Z3
+	VPSLLVQ 256(DX), Z4, Z4
+	VPSLLVQ 320(DX), Z5, Z5
+	VPSLLVQ 384(DX), Z6, Z6
+	VPSLLVQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -4002,11 +5907,15 @@ TEXT ·computeShlU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPSLLVQ      Z4, Z0, Z0
-	VPSLLVQ      Z4, Z1, Z1
-	VPSLLVQ      Z4, Z2, Z2
-	VPSLLVQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPSLLVQ      Z8, Z0, Z0
+	VPSLLVQ      Z8, Z1, Z1
+	VPSLLVQ      Z8, Z2, Z2
+	VPSLLVQ      Z8, Z3, Z3
+	VPSLLVQ      Z8, Z4, Z4
+	VPSLLVQ      Z8, Z5, Z5
+	VPSLLVQ      Z8, Z6, Z6
+	VPSLLVQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4021,6 +5930,10 @@ TEXT ·computeShrU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSRLVD 64(DX), Z1, Z1
 	VPSRLVD 128(DX), Z2, Z2
 	VPSRLVD 192(DX), Z3, Z3
+	VPSRLVD 256(DX), Z4, Z4
+	VPSRLVD 320(DX), Z5, Z5
+	VPSRLVD 384(DX), Z6, Z6
+	VPSRLVD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -4031,11 +5944,15 @@ TEXT ·computeShrU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPSRLVD      Z4, Z0, Z0
-	VPSRLVD      Z4, Z1, Z1
-	VPSRLVD      Z4, Z2, Z2
-	VPSRLVD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPSRLVD      Z8, Z0, Z0
+	VPSRLVD      Z8, Z1, Z1
+	VPSRLVD      Z8, Z2, Z2
+	VPSRLVD      Z8, Z3, Z3
+	VPSRLVD      Z8, Z4, Z4
+	VPSRLVD      Z8, Z5, Z5
+	VPSRLVD      Z8, Z6, Z6
+	VPSRLVD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4050,6 +5967,10 @@ TEXT ·computeShrU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSRLVQ 64(DX), Z1, Z1
 	VPSRLVQ 128(DX), Z2, Z2
 	VPSRLVQ 192(DX), Z3, Z3
+	VPSRLVQ 256(DX), Z4, Z4
+	VPSRLVQ 320(DX), Z5, Z5
+	VPSRLVQ 384(DX), Z6, Z6
+	VPSRLVQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -4060,11 +5981,15 @@ TEXT ·computeShrU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPSRLVQ      Z4, Z0, Z0
-	VPSRLVQ      Z4, Z1, Z1
-	VPSRLVQ      Z4, Z2, Z2
-	VPSRLVQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPSRLVQ      Z8, Z0, Z0
+	VPSRLVQ      Z8, Z1, Z1
+	VPSRLVQ      Z8, Z2, Z2
+	VPSRLVQ      Z8, Z3, Z3
+	VPSRLVQ      Z8, Z4, Z4
+	VPSRLVQ      Z8, Z5, Z5
+	VPSRLVQ      Z8, Z6, Z6
+	VPSRLVQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4079,6 +6004,10 @@ TEXT ·computeShrI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSRAVD 64(DX), Z1, Z1
 	VPSRAVD 128(DX), Z2, Z2
 	VPSRAVD 192(DX), Z3, Z3
+	VPSRAVD 256(DX), Z4, Z4
+	VPSRAVD 320(DX), Z5, Z5
+	VPSRAVD 384(DX), Z6, Z6
+	VPSRAVD 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -4089,11 +6018,15 @@ TEXT ·computeShrI32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPSRAVD      Z4, Z0, Z0
-	VPSRAVD      Z4, Z1, Z1
-	VPSRAVD      Z4, Z2, Z2
-	VPSRAVD      Z4, Z3, Z3
+	VBROADCASTSS (DX), Z8
+	VPSRAVD      Z8, Z0, Z0
+	VPSRAVD      Z8, Z1, Z1
+	VPSRAVD      Z8, Z2, Z2
+	VPSRAVD      Z8, Z3, Z3
+	VPSRAVD      Z8, Z4, Z4
+	VPSRAVD      Z8, Z5, Z5
+	VPSRAVD      Z8, Z6, Z6
+	VPSRAVD      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4108,6 +6041,10 @@ TEXT ·computeShrI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPSRAVQ 64(DX), Z1, Z1
 	VPSRAVQ 128(DX), Z2, Z2
 	VPSRAVQ 192(DX), Z3, Z3
+	VPSRAVQ 256(DX), Z4, Z4
+	VPSRAVQ 320(DX), Z5, Z5
+	VPSRAVQ 384(DX), Z6, Z6
+	VPSRAVQ 448(DX), Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -4118,11 +6055,15 @@ TEXT ·computeShrI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPSRAVQ      Z4, Z0, Z0
-	VPSRAVQ      Z4, Z1, Z1
-	VPSRAVQ      Z4, Z2, Z2
-	VPSRAVQ      Z4, Z3, Z3
+	VBROADCASTSD (DX), Z8
+	VPSRAVQ      Z8, Z0, Z0
+	VPSRAVQ      Z8, Z1, Z1
+	VPSRAVQ      Z8, Z2, Z2
+	VPSRAVQ      Z8, Z3, Z3
+	VPSRAVQ      Z8, Z4, Z4
+	VPSRAVQ      Z8, Z5, Z5
+	VPSRAVQ      Z8, Z6, Z6
+	VPSRAVQ      Z8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4136,14 +6077,22 @@ TEXT ·computeSelectU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_b+operand_cursor+0(AX), BX
 	MOVQ       (DI)(BX*1), BX
 	ADDQ       instruction_b+operand_offset+0(AX), BX
-	VMOVUPS    (DX), Z4
-	VPTERNLOGD $0xca, (BX), Z4, Z0
-	VMOVUPS    64(DX), Z4
-	VPTERNLOGD $0xca, 64(BX), Z4, Z1
-	VMOVUPS    128(DX), Z4
-	VPTERNLOGD $0xca, 128(BX), Z4, Z2
-	VMOVUPS    192(DX), Z4
-	VPTERNLOGD $0xca, 192(BX), Z4, Z3
+	VMOVUPS    (DX), Z8
+	VPTERNLOGD $0xca, (BX), Z8, Z0
+	VMOVUPS    64(DX), Z8
+	VPTERNLOGD $0xca, 64(BX), Z8, Z1
+	VMOVUPS    128(DX), Z8
+	VPTERNLOGD $0xca, 128(BX), Z8, Z2
+	VMOVUPS    192(DX), Z8
+	VPTERNLOGD $0xca, 192(BX), Z8, Z3
+	VMOVUPS    256(DX), Z8
+	VPTERNLOGD $0xca, 256(BX), Z8, Z4
+	VMOVUPS    320(DX), Z8
+	VPTERNLOGD $0xca, 320(BX), Z8, Z5
+	VMOVUPS    384(DX), Z8
+	VPTERNLOGD $0xca, 384(BX), Z8, Z6
+	VMOVUPS    448(DX), Z8
+	VPTERNLOGD $0xca, 448(BX), Z8, Z7
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -4154,14 +6103,18 @@ TEXT ·computeSelectU32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VPTERNLOGD   $0xca, (DX), Z4, Z0
-	VPTERNLOGD   $0xca, 64(DX), Z4, Z1
-	VPTERNLOGD   $0xca, 128(DX), Z4, Z2
-	VPTERNLOGD   $0xca, 192(DX), Z4, Z3
+	VPTERNLOGD   $0xca, (DX), Z8, Z0
+	VPTERNLOGD   $0xca, 64(DX), Z8, Z1
+	VPTERNLOGD   $0xca, 128(DX), Z8, Z2
+	VPTERNLOGD   $0xca, 192(DX), Z8, Z3
+	VPTERNLOGD   $0xca, 256(DX), Z8, Z4
+	VPTERNLOGD   $0xca, 320(DX), Z8, Z5
+	VPTERNLOGD   $0xca, 384(DX), Z8, Z6
+	VPTERNLOGD   $0xca, 448(DX), Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4175,15 +6128,23 @@ TEXT ·computeSelectU32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSS (BX), Z4
-	VMOVUPS      (DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z0
-	VMOVUPS      64(DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z1
-	VMOVUPS      128(DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z2
-	VMOVUPS      192(DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z3
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z0
+	VMOVUPS      64(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z1
+	VMOVUPS      128(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z2
+	VMOVUPS      192(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z3
+	VMOVUPS      256(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z4
+	VMOVUPS      320(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z5
+	VMOVUPS      384(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z6
+	VMOVUPS      448(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4194,15 +6155,19 @@ TEXT ·computeSelectU32Scalars_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z5
-	VPTERNLOGD   $0xca, Z5, Z4, Z0
-	VPTERNLOGD   $0xca, Z5, Z4, Z1
-	VPTERNLOGD   $0xca, Z5, Z4, Z2
-	VPTERNLOGD   $0xca, Z5, Z4, Z3
+	VBROADCASTSS (DX), Z9
+	VPTERNLOGD   $0xca, Z9, Z8, Z0
+	VPTERNLOGD   $0xca, Z9, Z8, Z1
+	VPTERNLOGD   $0xca, Z9, Z8, Z2
+	VPTERNLOGD   $0xca, Z9, Z8, Z3
+	VPTERNLOGD   $0xca, Z9, Z8, Z4
+	VPTERNLOGD   $0xca, Z9, Z8, Z5
+	VPTERNLOGD   $0xca, Z9, Z8, Z6
+	VPTERNLOGD   $0xca, Z9, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4216,14 +6181,22 @@ TEXT ·computeSelectU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_b+operand_cursor+0(AX), BX
 	MOVQ       (DI)(BX*1), BX
 	ADDQ       instruction_b+operand_offset+0(AX), BX
-	VMOVUPS    (DX), Z4
-	VPTERNLOGD $0xca, (BX), Z4, Z0
-	VMOVUPS    64(DX), Z4
-	VPTERNLOGD $0xca, 64(BX), Z4, Z1
-	VMOVUPS    128(DX), Z4
-	VPTERNLOGD $0xca, 128(BX), Z4, Z2
-	VMOVUPS    192(DX), Z4
-	VPTERNLOGD $0xca, 192(BX), Z4, Z3
+	VMOVUPS    (DX), Z8
+	VPTERNLOGD $0xca, (BX), Z8, Z0
+	VMOVUPS    64(DX), Z8
+	VPTERNLOGD $0xca, 64(BX), Z8, Z1
+	VMOVUPS    128(DX), Z8
+	VPTERNLOGD $0xca, 128(BX), Z8, Z2
+	VMOVUPS    192(DX), Z8
+	VPTERNLOGD $0xca, 192(BX), Z8, Z3
+	VMOVUPS    256(DX), Z8
+	VPTERNLOGD $0xca, 256(BX), Z8, Z4
+	VMOVUPS    320(DX), Z8
+	VPTERNLOGD $0xca, 320(BX), Z8, Z5
+	VMOVUPS    384(DX), Z8
+	VPTERNLOGD $0xca, 384(BX), Z8, Z6
+	VMOVUPS    448(DX), Z8
+	VPTERNLOGD $0xca, 448(BX), Z8, Z7
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -4234,14 +6207,18 @@ TEXT ·computeSelectU64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VPTERNLOGD   $0xca, (DX), Z4, Z0
-	VPTERNLOGD   $0xca, 64(DX), Z4, Z1
-	VPTERNLOGD   $0xca, 128(DX), Z4, Z2
-	VPTERNLOGD   $0xca, 192(DX), Z4, Z3
+	VPTERNLOGD   $0xca, (DX), Z8, Z0
+	VPTERNLOGD   $0xca, 64(DX), Z8, Z1
+	VPTERNLOGD   $0xca, 128(DX), Z8, Z2
+	VPTERNLOGD   $0xca, 192(DX), Z8, Z3
+	VPTERNLOGD   $0xca, 256(DX), Z8, Z4
+	VPTERNLOGD   $0xca, 320(DX), Z8, Z5
+	VPTERNLOGD   $0xca, 384(DX), Z8, Z6
+	VPTERNLOGD   $0xca, 448(DX), Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4255,15 +6232,23 @@ TEXT ·computeSelectU64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSD (BX), Z4
-	VMOVUPS      (DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z0
-	VMOVUPS      64(DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z1
-	VMOVUPS      128(DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z2
-	VMOVUPS      192(DX), Z5
-	VPTERNLOGD   $0xca, Z4, Z5, Z3
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z0
+	VMOVUPS      64(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z1
+	VMOVUPS      128(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z2
+	VMOVUPS      192(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z3
+	VMOVUPS      256(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z4
+	VMOVUPS      320(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z5
+	VMOVUPS      384(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z6
+	VMOVUPS      448(DX), Z9
+	VPTERNLOGD   $0xca, Z8, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4274,15 +6259,19 @@ TEXT ·computeSelectU64Scalars_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z5
-	VPTERNLOGD   $0xca, Z5, Z4, Z0
-	VPTERNLOGD   $0xca, Z5, Z4, Z1
-	VPTERNLOGD   $0xca, Z5, Z4, Z2
-	VPTERNLOGD   $0xca, Z5, Z4, Z3
+	VBROADCASTSD (DX), Z9
+	VPTERNLOGD   $0xca, Z9, Z8, Z0
+	VPTERNLOGD   $0xca, Z9, Z8, Z1
+	VPTERNLOGD   $0xca, Z9, Z8, Z2
+	VPTERNLOGD   $0xca, Z9, Z8, Z3
+	VPTERNLOGD   $0xca, Z9, Z8, Z4
+	VPTERNLOGD   $0xca, Z9, Z8, Z5
+	VPTERNLOGD   $0xca, Z9, Z8, Z6
+	VPTERNLOGD   $0xca, Z9, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4294,6 +6283,10 @@ TEXT ·squareF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMULPS Z1, Z1, Z1
 	VMULPS Z2, Z2, Z2
 	VMULPS Z3, Z3, Z3
+	VMULPS Z4, Z4, Z4
+	VMULPS Z5, Z5, Z5
+	VMULPS Z6, Z6, Z6
+	VMULPS Z7, Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -4305,6 +6298,10 @@ TEXT ·computeSqrtF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -4316,6 +6313,10 @@ TEXT ·computeRoundF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPS $0x00, Z1, Z1
 	VRNDSCALEPS $0x00, Z2, Z2
 	VRNDSCALEPS $0x00, Z3, Z3
+	VRNDSCALEPS $0x00, Z4, Z4
+	VRNDSCALEPS $0x00, Z5, Z5
+	VRNDSCALEPS $0x00, Z6, Z6
+	VRNDSCALEPS $0x00, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4327,6 +6328,10 @@ TEXT ·computeFloorF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPS $0x01, Z1, Z1
 	VRNDSCALEPS $0x01, Z2, Z2
 	VRNDSCALEPS $0x01, Z3, Z3
+	VRNDSCALEPS $0x01, Z4, Z4
+	VRNDSCALEPS $0x01, Z5, Z5
+	VRNDSCALEPS $0x01, Z6, Z6
+	VRNDSCALEPS $0x01, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4338,6 +6343,10 @@ TEXT ·computeCeilF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPS $0x02, Z1, Z1
 	VRNDSCALEPS $0x02, Z2, Z2
 	VRNDSCALEPS $0x02, Z3, Z3
+	VRNDSCALEPS $0x02, Z4, Z4
+	VRNDSCALEPS $0x02, Z5, Z5
+	VRNDSCALEPS $0x02, Z6, Z6
+	VRNDSCALEPS $0x02, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4349,6 +6358,10 @@ TEXT ·computeTruncF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPS $0x03, Z1, Z1
 	VRNDSCALEPS $0x03, Z2, Z2
 	VRNDSCALEPS $0x03, Z3, Z3
+	VRNDSCALEPS $0x03, Z4, Z4
+	VRNDSCALEPS $0x03, Z5, Z5
+	VRNDSCALEPS $0x03, Z6, Z6
+	VRNDSCALEPS $0x03, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4362,14 +6375,22 @@ TEXT ·mulAddF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ        instruction_b+operand_cursor+0(AX), BX
 	MOVQ        (DI)(BX*1), BX
 	ADDQ        instruction_b+operand_offset+0(AX), BX
-	VMOVUPS     (DX), Z4
-	VFMADD213PS (BX), Z4, Z0
-	VMOVUPS     64(DX), Z4
-	VFMADD213PS 64(BX), Z4, Z1
-	VMOVUPS     128(DX), Z4
-	VFMADD213PS 128(BX), Z4, Z2
-	VMOVUPS     192(DX), Z4
-	VFMADD213PS 192(BX), Z4, Z3
+	VMOVUPS     (DX), Z8
+	VFMADD213PS (BX), Z8, Z0
+	VMOVUPS     64(DX), Z8
+	VFMADD213PS 64(BX), Z8, Z1
+	VMOVUPS     128(DX), Z8
+	VFMADD213PS 128(BX), Z8, Z2
+	VMOVUPS     192(DX), Z8
+	VFMADD213PS 192(BX), Z8, Z3
+	VMOVUPS     256(DX), Z8
+	VFMADD213PS 256(BX), Z8, Z4
+	VMOVUPS     320(DX), Z8
+	VFMADD213PS 320(BX), Z8, Z5
+	VMOVUPS     384(DX), Z8
+	VFMADD213PS 384(BX), Z8, Z6
+	VMOVUPS     448(DX), Z8
+	VFMADD213PS 448(BX), Z8, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4380,14 +6401,18 @@ TEXT ·mulAddF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VFMADD213PS  (DX), Z4, Z0
-	VFMADD213PS  64(DX), Z4, Z1
-	VFMADD213PS  128(DX), Z4, Z2
-	VFMADD213PS  192(DX), Z4, Z3
+	VFMADD213PS  (DX), Z8, Z0
+	VFMADD213PS  64(DX), Z8, Z1
+	VFMADD213PS  128(DX), Z8, Z2
+	VFMADD213PS  192(DX), Z8, Z3
+	VFMADD213PS  256(DX), Z8, Z4
+	VFMADD213PS  320(DX), Z8, Z5
+	VFMADD213PS  384(DX), Z8, Z6
+	VFMADD213PS  448(DX), Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4401,15 +6426,23 @@ TEXT ·mulAddF32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSS (BX), Z4
-	VMOVUPS      (DX), Z5
-	VFMADD213PS  Z4, Z5, Z0
-	VMOVUPS      64(DX), Z5
-	VFMADD213PS  Z4, Z5, Z1
-	VMOVUPS      128(DX), Z5
-	VFMADD213PS  Z4, Z5, Z2
-	VMOVUPS      192(DX), Z5
-	VFMADD213PS  Z4, Z5, Z3
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VFMADD213PS  Z8, Z9, Z0
+	VMOVUPS      64(DX), Z9
+	VFMADD213PS  Z8, Z9, Z1
+	VMOVUPS      128(DX), Z9
+	VFMADD213PS  Z8, Z9, Z2
+	VMOVUPS      192(DX), Z9
+	VFMADD213PS  Z8, Z9, Z3
+	VMOVUPS      256(DX), Z9
+	VFMADD213PS  Z8, Z9, Z4
+	VMOVUPS      320(DX), Z9
+	VFMADD213PS  Z8, Z9, Z5
+	VMOVUPS      384(DX), Z9
+	VFMADD213PS  Z8, Z9, Z6
+	VMOVUPS      448(DX), Z9
+	VFMADD213PS  Z8, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4420,15 +6453,19 @@ TEXT ·mulAddF32Scalars_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z5
-	VFMADD213PS  Z5, Z4, Z0
-	VFMADD213PS  Z5, Z4, Z1
-	VFMADD213PS  Z5, Z4, Z2
-	VFMADD213PS  Z5, Z4, Z3
+	VBROADCASTSS (DX), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4442,14 +6479,22 @@ TEXT ·mulAddF32SwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ        instruction_b+operand_cursor+0(AX), BX
 	MOVQ        (DI)(BX*1), BX
 	ADDQ        instruction_b+operand_offset+0(AX), BX
-	VMOVUPS     (DX), Z4
-	VFMADD231PS (BX), Z4, Z0
-	VMOVUPS     64(DX), Z4
-	VFMADD231PS 64(BX), Z4, Z1
-	VMOVUPS     128(DX), Z4
-	VFMADD231PS 128(BX), Z4, Z2
-	VMOVUPS     192(DX), Z4
-	VFMADD231PS 192(BX), Z4, Z3
+	VMOVUPS     (DX), Z8
+	VFMADD231PS (BX), Z8, Z0
+	VMOVUPS     64(DX), Z8
+	VFMADD231PS 64(BX), Z8, Z1
+	VMOVUPS     128(DX), Z8
+	VFMADD231PS 128(BX), Z8, Z2
+	VMOVUPS     192(DX), Z8
+	VFMADD231PS 192(BX), Z8, Z3
+	VMOVUPS     256(DX), Z8
+	VFMADD231PS 256(BX), Z8, Z4
+	VMOVUPS     320(DX), Z8
+	VFMADD231PS 320(BX), Z8, Z5
+	VMOVUPS     384(DX), Z8
+	VFMADD231PS 384(BX), Z8, Z6
+	VMOVUPS     448(DX), Z8
+	VFMADD231PS 448(BX), Z8, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4460,14 +6505,18 @@ TEXT ·mulAddF32ScalarASwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VFMADD231PS  (DX), Z4, Z0
-	VFMADD231PS  64(DX), Z4, Z1
-	VFMADD231PS  128(DX), Z4, Z2
-	VFMADD231PS  192(DX), Z4, Z3
+	VFMADD231PS  (DX), Z8, Z0
+	VFMADD231PS  64(DX), Z8, Z1
+	VFMADD231PS  128(DX), Z8, Z2
+	VFMADD231PS  192(DX), Z8, Z3
+	VFMADD231PS  256(DX), Z8, Z4
+	VFMADD231PS  320(DX), Z8, Z5
+	VFMADD231PS  384(DX), Z8, Z6
+	VFMADD231PS  448(DX), Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4481,15 +6530,23 @@ TEXT ·mulAddF32ScalarBSwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSS (BX), Z4
-	VMOVUPS      (DX), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VMOVUPS      64(DX), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      128(DX), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VMOVUPS      192(DX), Z5
-	VFMADD231PS  Z4, Z5, Z3
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VFMADD231PS  Z8, Z9, Z0
+	VMOVUPS      64(DX), Z9
+	VFMADD231PS  Z8, Z9, Z1
+	VMOVUPS      128(DX), Z9
+	VFMADD231PS  Z8, Z9, Z2
+	VMOVUPS      192(DX), Z9
+	VFMADD231PS  Z8, Z9, Z3
+	VMOVUPS      256(DX), Z9
+	VFMADD231PS  Z8, Z9, Z4
+	VMOVUPS      320(DX), Z9
+	VFMADD231PS  Z8, Z9, Z5
+	VMOVUPS      384(DX), Z9
+	VFMADD231PS  Z8, Z9, Z6
+	VMOVUPS      448(DX), Z9
+	VFMADD231PS  Z8, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4500,15 +6557,19 @@ TEXT ·mulAddF32ScalarsSwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VFMADD231PS  Z5, Z4, Z1
-	VFMADD231PS  Z5, Z4, Z2
-	VFMADD231PS  Z5, Z4, Z3
+	VBROADCASTSS (DX), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VFMADD231PS  Z9, Z8, Z1
+	VFMADD231PS  Z9, Z8, Z2
+	VFMADD231PS  Z9, Z8, Z3
+	VFMADD231PS  Z9, Z8, Z4
+	VFMADD231PS  Z9, Z8, Z5
+	VFMADD231PS  Z9, Z8, Z6
+	VFMADD231PS  Z9, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4519,25 +6580,38 @@ TEXT ·polynomialF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VMOVUPS (DX), Z5
-	VMOVUPS (DX), Z6
-	VMOVUPS (DX), Z7
+	VMOVUPS (DX), Z8
+	VMOVUPS (DX), Z9
+	VMOVUPS (DX), Z10
+	VMOVUPS (DX), Z11
+	VMOVUPS (DX), Z12
+	VMOVUPS (DX), Z13
+	VMOVUPS (DX), Z14
+	VMOVUPS (DX), Z15
 	MOVQ    instruction_imm+0(AX), BX
 	DECQ    BX
 
 horner:
 	ADDQ        $0x40, DX
-	VFMADD213PS (DX), Z0, Z4
-	VFMADD213PS (DX), Z1, Z5
-	VFMADD213PS (DX), Z2, Z6
-	VFMADD213PS (DX), Z3, Z7
+	VMOVUPS     (DX), Z16
+	VFMADD213PS Z16, Z0, Z8
+	VFMADD213PS Z16, Z1, Z9
+	VFMADD213PS Z16, Z2, Z10
+	VFMADD213PS Z16, Z3, Z11
+	VFMADD213PS Z16, Z4, Z12
+	VFMADD213PS Z16, Z5, Z13
+	VFMADD213PS Z16, Z6, Z14
+	VFMADD213PS Z16, Z7, Z15
 	DECQ        BX
 	JNE         horner
-	VMOVUPS     Z4, Z0
-	VMOVUPS     Z5, Z1
-	VMOVUPS     Z6, Z2
-	VMOVUPS     Z7, Z3
+	VMOVUPS     Z8, Z0
+	VMOVUPS     Z9, Z1
+	VMOVUPS     Z10, Z2
+	VMOVUPS     Z11, Z3
+	VMOVUPS     Z12, Z4
+	VMOVUPS     Z13, Z5
+	VMOVUPS     Z14, Z6
+	VMOVUPS     Z15, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4545,211 +6619,228 @@ horner:
 // func computeExpF32_AVX512<>()
 // Requires: AVX512F
 TEXT ·computeExpF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	VMOVUPS     bitsc3300f34c3300f34<>+0(SB), Z4
-	VMOVUPS     bits42b2d4fc42b2d4fc<>+0(SB), Z5
-	VMAXPS      Z0, Z4, Z0
-	VMINPS      Z0, Z5, Z0
-	VMAXPS      Z1, Z4, Z1
-	VMINPS      Z1, Z5, Z1
-	VMAXPS      Z2, Z4, Z2
-	VMINPS      Z2, Z5, Z2
-	VMAXPS      Z3, Z4, Z3
-	VMINPS      Z3, Z5, Z3
-	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Z4
-	VFMADD231PS bits3fb8aa3b3fb8aa3b<>+0(SB), Z0, Z4
-	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Z5
-	VFMADD231PS bits3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z5
-	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Z6
-	VFMADD231PS bits3fb8aa3b3fb8aa3b<>+0(SB), Z2, Z6
-	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Z7
-	VFMADD231PS bits3fb8aa3b3fb8aa3b<>+0(SB), Z3, Z7
-	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Z4, Z8
-	VFMADD231PS bitsbf317218bf317218<>+0(SB), Z8, Z0
-	VFMADD231PS bits3102e3083102e308<>+0(SB), Z8, Z0
-	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Z5, Z8
-	VFMADD231PS bitsbf317218bf317218<>+0(SB), Z8, Z1
-	VFMADD231PS bits3102e3083102e308<>+0(SB), Z8, Z1
-	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Z6, Z8
-	VFMADD231PS bitsbf317218bf317218<>+0(SB), Z8, Z2
-	VFMADD231PS bits3102e3083102e308<>+0(SB), Z8, Z2
-	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Z7, Z8
-	VFMADD231PS bitsbf317218bf317218<>+0(SB), Z8, Z3
-	VFMADD231PS bits3102e3083102e308<>+0(SB), Z8, Z3
-	VMOVUPS     bits3ab527783ab52778<>+0(SB), Z8
-	VMOVUPS     bits3ab527783ab52778<>+0(SB), Z9
-	VMOVUPS     bits3ab527783ab52778<>+0(SB), Z10
-	VMOVUPS     bits3ab527783ab52778<>+0(SB), Z11
-	VFMADD213PS bits3c091cc13c091cc1<>+0(SB), Z0, Z8
-	VFMADD213PS bits3c091cc13c091cc1<>+0(SB), Z1, Z9
-	VFMADD213PS bits3c091cc13c091cc1<>+0(SB), Z2, Z10
-	VFMADD213PS bits3c091cc13c091cc1<>+0(SB), Z3, Z11
-	VFMADD213PS bits3d2aac573d2aac57<>+0(SB), Z0, Z8
-	VFMADD213PS bits3d2aac573d2aac57<>+0(SB), Z1, Z9
-	VFMADD213PS bits3d2aac573d2aac57<>+0(SB), Z2, Z10
-	VFMADD213PS bits3d2aac573d2aac57<>+0(SB), Z3, Z11
-	VFMADD213PS bits3e2aaa493e2aaa49<>+0(SB), Z0, Z8
-	VFMADD213PS bits3e2aaa493e2aaa49<>+0(SB), Z1, Z9
-	VFMADD213PS bits3e2aaa493e2aaa49<>+0(SB), Z2, Z10
-	VFMADD213PS bits3e2aaa493e2aaa49<>+0(SB), Z3, Z11
-	VFMADD213PS bits3efffffe3efffffe<>+0(SB), Z0, Z8
-	VFMADD213PS bits3efffffe3efffffe<>+0(SB), Z1, Z9
-	VFMADD213PS bits3efffffe3efffffe<>+0(SB), Z2, Z10
-	VFMADD213PS bits3efffffe3efffffe<>+0(SB), Z3, Z11
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z0, Z8
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z1, Z9
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z2, Z10
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z3, Z11
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z0, Z8
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z1, Z9
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z2, Z10
-	VFMADD213PS bits3f8000003f800000<>+0(SB), Z3, Z11
-	VPSRLD      $0x01, Z4, Z0
-	VPSUBD      Z0, Z4, Z4
-	VPSLLD      $0x17, Z0, Z0
-	VPSLLD      $0x17, Z4, Z4
-	VMULPS      Z8, Z0, Z0
-	VMULPS      Z4, Z0, Z0
-	VPSRLD      $0x01, Z5, Z1
-	VPSUBD      Z1, Z5, Z5
-	VPSLLD      $0x17, Z1, Z1
-	VPSLLD      $0x17, Z5, Z5
-	VMULPS      Z9, Z1, Z1
-	VMULPS      Z5, Z1, Z1
-	VPSRLD      $0x01, Z6, Z2
-	VPSUBD      Z2, Z6, Z6
-	VPSLLD      $0x17, Z2, Z2
-	VPSLLD      $0x17, Z6, Z6
-	VMULPS      Z10, Z2, Z2
-	VMULPS      Z6, Z2, Z2
-	VPSRLD      $0x01, Z7, Z3
-	VPSUBD      Z3, Z7, Z7
-	VPSLLD      $0x17, Z3, Z3
-	VPSLLD      $0x17, Z7, Z7
-	VMULPS      Z11, Z3, Z3
-	VMULPS      Z7, Z3, Z3
-	LEAQ        instruction__size+0(AX), AX
-	MOVQ        instruction_handler+0(AX), DX
-	JMP         DX
-
-DATA bits4b4000fe4b4000fe<>+0(SB)/8, $0x4b4000fe4b4000fe
-DATA bits4b4000fe4b4000fe<>+8(SB)/8, $0x4b4000fe4b4000fe
-DATA bits4b4000fe4b4000fe<>+16(SB)/8, $0x4b4000fe4b4000fe
-DATA bits4b4000fe4b4000fe<>+24(SB)/8, $0x4b4000fe4b4000fe
-DATA bits4b4000fe4b4000fe<>+32(SB)/8, $0x4b4000fe4b4000fe
-DATA bits4b4000fe4b4000fe<>+40(SB)/8, $0x4b4000fe4b4000fe
-DATA bits4b4000fe4b4000fe<>+48(SB)/8, $0x4b4000fe4b4000fe
-DATA bits4b4000fe4b4000fe<>+56(SB)/8, $0x4b4000fe4b4000fe
-GLOBL bits4b4000fe4b4000fe<>(SB), RODATA|NOPTR, $64
+	VBROADCASTSD bitsc3300f34c3300f34<>+0(SB), Z8
+	VBROADCASTSD bits42b2d4fc42b2d4fc<>+0(SB), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	VBROADCASTSD bits4b4000fe4b4000fe<>+0(SB), Z8
+	VMOVUPS      Z8, Z9
+	VBROADCASTSD bits3fb8aa3b3fb8aa3b<>+0(SB), Z10
+	VFMADD231PS  Z10, Z0, Z9
+	VMOVUPS      Z8, Z11
+	VFMADD231PS  Z10, Z1, Z11
+	VMOVUPS      Z8, Z12
+	VFMADD231PS  Z10, Z2, Z12
+	VMOVUPS      Z8, Z13
+	VFMADD231PS  Z10, Z3, Z13
+	VMOVUPS      Z8, Z14
+	VFMADD231PS  Z10, Z4, Z14
+	VMOVUPS      Z8, Z15
+	VFMADD231PS  Z10, Z5, Z15
+	VMOVUPS      Z8, Z16
+	VFMADD231PS  Z10, Z6, Z16
+	VMOVUPS      Z8, Z17
+	VFMADD231PS  Z10, Z7, Z17
+	VSUBPS       Z8, Z9, Z9
+	VBROADCASTSD bitsbf317218bf317218<>+0(SB), Z10
+	VFMADD231PS  Z10, Z9, Z0
+	VBROADCASTSD bits3102e3083102e308<>+0(SB), Z18
+	VFMADD231PS  Z18, Z9, Z0
+	VSUBPS       Z8, Z11, Z11
+	VFMADD231PS  Z10, Z11, Z1
+	VFMADD231PS  Z18, Z11, Z1
+	VSUBPS       Z8, Z12, Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z18, Z12, Z2
+	VSUBPS       Z8, Z13, Z13
+	VFMADD231PS  Z10, Z13, Z3
+	VFMADD231PS  Z18, Z13, Z3
+	VSUBPS       Z8, Z14, Z14
+	VFMADD231PS  Z10, Z14, Z4
+	VFMADD231PS  Z18, Z14, Z4
+	VSUBPS       Z8, Z15, Z15
+	VFMADD231PS  Z10, Z15, Z5
+	VFMADD231PS  Z18, Z15, Z5
+	VSUBPS       Z8, Z16, Z16
+	VFMADD231PS  Z10, Z16, Z6
+	VFMADD231PS  Z18, Z16, Z6
+	VSUBPS       Z8, Z17, Z8
+	VFMADD231PS  Z10, Z8, Z7
+	VFMADD231PS  Z18, Z8, Z7
+	VBROADCASTSD bits3ab527783ab52778<>+0(SB), Z10
+	VMOVUPS      Z10, Z17
+	VMOVUPS      Z10, Z18
+	VMOVUPS      Z10, Z19
+	VMOVUPS      Z10, Z20
+	VMOVUPS      Z10, Z21
+	VMOVUPS      Z10, Z22
+	VMOVUPS      Z10, Z23
+	VMOVUPS      Z10, Z10
+	VBROADCASTSD bits3c091cc13c091cc1<>+0(SB), Z24
+	VFMADD213PS  Z24, Z0, Z17
+	VFMADD213PS  Z24, Z1, Z18
+	VFMADD213PS  Z24, Z2, Z19
+	VFMADD213PS  Z24, Z3, Z20
+	VFMADD213PS  Z24, Z4, Z21
+	VFMADD213PS  Z24, Z5, Z22
+	VFMADD213PS  Z24, Z6, Z23
+	VFMADD213PS  Z24, Z7, Z10
+	VBROADCASTSD bits3d2aac573d2aac57<>+0(SB), Z24
+	VFMADD213PS  Z24, Z0, Z17
+	VFMADD213PS  Z24, Z1, Z18
+	VFMADD213PS  Z24, Z2, Z19
+	VFMADD213PS  Z24, Z3, Z20
+	VFMADD213PS  Z24, Z4, Z21
+	VFMADD213PS  Z24, Z5, Z22
+	VFMADD213PS  Z24, Z6, Z23
+	VFMADD213PS  Z24, Z7, Z10
+	VBROADCASTSD bits3e2aaa493e2aaa49<>+0(SB), Z24
+	VFMADD213PS  Z24, Z0, Z17
+	VFMADD213PS  Z24, Z1, Z18
+	VFMADD213PS  Z24, Z2, Z19
+	VFMADD213PS  Z24, Z3, Z20
+	VFMADD213PS  Z24, Z4, Z21
+	VFMADD213PS  Z24, Z5, Z22
+	VFMADD213PS  Z24, Z6, Z23
+	VFMADD213PS  Z24, Z7, Z10
+	VBROADCASTSD bits3efffffe3efffffe<>+0(SB), Z24
+	VFMADD213PS  Z24, Z0, Z17
+	VFMADD213PS  Z24, Z1, Z18
+	VFMADD213PS  Z24, Z2, Z19
+	VFMADD213PS  Z24, Z3, Z20
+	VFMADD213PS  Z24, Z4, Z21
+	VFMADD213PS  Z24, Z5, Z22
+	VFMADD213PS  Z24, Z6, Z23
+	VFMADD213PS  Z24, Z7, Z10
+	VBROADCASTSD bits3f8000003f800000<>+0(SB), Z24
+	VFMADD213PS  Z24, Z0, Z17
+	VFMADD213PS  Z24, Z1, Z18
+	VFMADD213PS  Z24, Z2, Z19
+	VFMADD213PS  Z24, Z3, Z20
+	VFMADD213PS  Z24, Z4, Z21
+	VFMADD213PS  Z24, Z5, Z22
+	VFMADD213PS  Z24, Z6, Z23
+	VFMADD213PS  Z24, Z7, Z10
+	VFMADD213PS  Z24, Z0, Z17
+	VFMADD213PS  Z24, Z1, Z18
+	VFMADD213PS  Z24, Z2, Z19
+	VFMADD213PS  Z24, Z3, Z20
+	VFMADD213PS  Z24, Z4, Z21
+	VFMADD213PS  Z24, Z5, Z22
+	VFMADD213PS  Z24, Z6, Z23
+	VFMADD213PS  Z24, Z7, Z10
+	VBROADCASTSD bitsc33e8000c33e8000<>+0(SB), Z7
+	VCMPPS       $0x06, Z7, Z9, K1
+	VSCALEFPS.Z  Z9, Z17, K1, Z0
+	VCMPPS       $0x06, Z7, Z11, K1
+	VSCALEFPS.Z  Z11, Z18, K1, Z1
+	VCMPPS       $0x06, Z7, Z12, K1
+	VSCALEFPS.Z  Z12, Z19, K1, Z2
+	VCMPPS       $0x06, Z7, Z13, K1
+	VSCALEFPS.Z  Z13, Z20, K1, Z3
+	VCMPPS       $0x06, Z7, Z14, K1
+	VSCALEFPS.Z  Z14, Z21, K1, Z4
+	VCMPPS       $0x06, Z7, Z15, K1
+	VSCALEFPS.Z  Z15, Z22, K1, Z5
+	VCMPPS       $0x06, Z7, Z16, K1
+	VSCALEFPS.Z  Z16, Z23, K1, Z6
+	VCMPPS       $0x06, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z10, K1, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bitsc3300f34c3300f34<>+0(SB)/8, $0xc3300f34c3300f34
 DATA bitsc3300f34c3300f34<>+8(SB)/8, $0xc3300f34c3300f34
 DATA bitsc3300f34c3300f34<>+16(SB)/8, $0xc3300f34c3300f34
 DATA bitsc3300f34c3300f34<>+24(SB)/8, $0xc3300f34c3300f34
-DATA bitsc3300f34c3300f34<>+32(SB)/8, $0xc3300f34c3300f34
-DATA bitsc3300f34c3300f34<>+40(SB)/8, $0xc3300f34c3300f34
-DATA bitsc3300f34c3300f34<>+48(SB)/8, $0xc3300f34c3300f34
-DATA bitsc3300f34c3300f34<>+56(SB)/8, $0xc3300f34c3300f34
-GLOBL bitsc3300f34c3300f34<>(SB), RODATA|NOPTR, $64
+GLOBL bitsc3300f34c3300f34<>(SB), RODATA|NOPTR, $32
 
 DATA bits42b2d4fc42b2d4fc<>+0(SB)/8, $0x42b2d4fc42b2d4fc
 DATA bits42b2d4fc42b2d4fc<>+8(SB)/8, $0x42b2d4fc42b2d4fc
 DATA bits42b2d4fc42b2d4fc<>+16(SB)/8, $0x42b2d4fc42b2d4fc
 DATA bits42b2d4fc42b2d4fc<>+24(SB)/8, $0x42b2d4fc42b2d4fc
-DATA bits42b2d4fc42b2d4fc<>+32(SB)/8, $0x42b2d4fc42b2d4fc
-DATA bits42b2d4fc42b2d4fc<>+40(SB)/8, $0x42b2d4fc42b2d4fc
-DATA bits42b2d4fc42b2d4fc<>+48(SB)/8, $0x42b2d4fc42b2d4fc
-DATA bits42b2d4fc42b2d4fc<>+56(SB)/8, $0x42b2d4fc42b2d4fc
-GLOBL bits42b2d4fc42b2d4fc<>(SB), RODATA|NOPTR, $64
+GLOBL bits42b2d4fc42b2d4fc<>(SB), RODATA|NOPTR, $32
+
+DATA bits4b4000fe4b4000fe<>+0(SB)/8, $0x4b4000fe4b4000fe
+DATA bits4b4000fe4b4000fe<>+8(SB)/8, $0x4b4000fe4b4000fe
+DATA bits4b4000fe4b4000fe<>+16(SB)/8, $0x4b4000fe4b4000fe
+DATA bits4b4000fe4b4000fe<>+24(SB)/8, $0x4b4000fe4b4000fe
+GLOBL bits4b4000fe4b4000fe<>(SB), RODATA|NOPTR, $32
 
 DATA bits3fb8aa3b3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA bits3fb8aa3b3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA bits3fb8aa3b3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA bits3fb8aa3b3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA bits3fb8aa3b3fb8aa3b<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA bits3fb8aa3b3fb8aa3b<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA bits3fb8aa3b3fb8aa3b<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA bits3fb8aa3b3fb8aa3b<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL bits3fb8aa3b3fb8aa3b<>(SB), RODATA|NOPTR, $64
+GLOBL bits3fb8aa3b3fb8aa3b<>(SB), RODATA|NOPTR, $32
 
 DATA bitsbf317218bf317218<>+0(SB)/8, $0xbf317218bf317218
 DATA bitsbf317218bf317218<>+8(SB)/8, $0xbf317218bf317218
 DATA bitsbf317218bf317218<>+16(SB)/8, $0xbf317218bf317218
 DATA bitsbf317218bf317218<>+24(SB)/8, $0xbf317218bf317218
-DATA bitsbf317218bf317218<>+32(SB)/8, $0xbf317218bf317218
-DATA bitsbf317218bf317218<>+40(SB)/8, $0xbf317218bf317218
-DATA bitsbf317218bf317218<>+48(SB)/8, $0xbf317218bf317218
-DATA bitsbf317218bf317218<>+56(SB)/8, $0xbf317218bf317218
-GLOBL bitsbf317218bf317218<>(SB), RODATA|NOPTR, $64
+GLOBL bitsbf317218bf317218<>(SB), RODATA|NOPTR, $32
 
 DATA bits3102e3083102e308<>+0(SB)/8, $0x3102e3083102e308
 DATA bits3102e3083102e308<>+8(SB)/8, $0x3102e3083102e308
 DATA bits3102e3083102e308<>+16(SB)/8, $0x3102e3083102e308
 DATA bits3102e3083102e308<>+24(SB)/8, $0x3102e3083102e308
-DATA bits3102e3083102e308<>+32(SB)/8, $0x3102e3083102e308
-DATA bits3102e3083102e308<>+40(SB)/8, $0x3102e3083102e308
-DATA bits3102e3083102e308<>+48(SB)/8, $0x3102e3083102e308
-DATA bits3102e3083102e308<>+56(SB)/8, $0x3102e3083102e308
-GLOBL bits3102e3083102e308<>(SB), RODATA|NOPTR, $64
+GLOBL bits3102e3083102e308<>(SB), RODATA|NOPTR, $32
 
 DATA bits3ab527783ab52778<>+0(SB)/8, $0x3ab527783ab52778
 DATA bits3ab527783ab52778<>+8(SB)/8, $0x3ab527783ab52778
 DATA bits3ab527783ab52778<>+16(SB)/8, $0x3ab527783ab52778
 DATA bits3ab527783ab52778<>+24(SB)/8, $0x3ab527783ab52778
-DATA bits3ab527783ab52778<>+32(SB)/8, $0x3ab527783ab52778
-DATA bits3ab527783ab52778<>+40(SB)/8, $0x3ab527783ab52778
-DATA bits3ab527783ab52778<>+48(SB)/8, $0x3ab527783ab52778
-DATA bits3ab527783ab52778<>+56(SB)/8, $0x3ab527783ab52778
-GLOBL bits3ab527783ab52778<>(SB), RODATA|NOPTR, $64
+GLOBL bits3ab527783ab52778<>(SB), RODATA|NOPTR, $32
 
 DATA bits3c091cc13c091cc1<>+0(SB)/8, $0x3c091cc13c091cc1
 DATA bits3c091cc13c091cc1<>+8(SB)/8, $0x3c091cc13c091cc1
 DATA bits3c091cc13c091cc1<>+16(SB)/8, $0x3c091cc13c091cc1
 DATA bits3c091cc13c091cc1<>+24(SB)/8, $0x3c091cc13c091cc1
-DATA bits3c091cc13c091cc1<>+32(SB)/8, $0x3c091cc13c091cc1
-DATA bits3c091cc13c091cc1<>+40(SB)/8, $0x3c091cc13c091cc1
-DATA bits3c091cc13c091cc1<>+48(SB)/8, $0x3c091cc13c091cc1
-DATA bits3c091cc13c091cc1<>+56(SB)/8, $0x3c091cc13c091cc1
-GLOBL bits3c091cc13c091cc1<>(SB), RODATA|NOPTR, $64
+GLOBL bits3c091cc13c091cc1<>(SB), RODATA|NOPTR, $32
 
 DATA bits3d2aac573d2aac57<>+0(SB)/8, $0x3d2aac573d2aac57
 DATA bits3d2aac573d2aac57<>+8(SB)/8, $0x3d2aac573d2aac57
 DATA bits3d2aac573d2aac57<>+16(SB)/8, $0x3d2aac573d2aac57
 DATA bits3d2aac573d2aac57<>+24(SB)/8, $0x3d2aac573d2aac57
-DATA bits3d2aac573d2aac57<>+32(SB)/8, $0x3d2aac573d2aac57
-DATA bits3d2aac573d2aac57<>+40(SB)/8, $0x3d2aac573d2aac57
-DATA bits3d2aac573d2aac57<>+48(SB)/8, $0x3d2aac573d2aac57
-DATA bits3d2aac573d2aac57<>+56(SB)/8, $0x3d2aac573d2aac57
-GLOBL bits3d2aac573d2aac57<>(SB), RODATA|NOPTR, $64
+GLOBL bits3d2aac573d2aac57<>(SB), RODATA|NOPTR, $32
 
 DATA bits3e2aaa493e2aaa49<>+0(SB)/8, $0x3e2aaa493e2aaa49
 DATA bits3e2aaa493e2aaa49<>+8(SB)/8, $0x3e2aaa493e2aaa49
 DATA bits3e2aaa493e2aaa49<>+16(SB)/8, $0x3e2aaa493e2aaa49
 DATA bits3e2aaa493e2aaa49<>+24(SB)/8, $0x3e2aaa493e2aaa49
-DATA bits3e2aaa493e2aaa49<>+32(SB)/8, $0x3e2aaa493e2aaa49
-DATA bits3e2aaa493e2aaa49<>+40(SB)/8, $0x3e2aaa493e2aaa49
-DATA bits3e2aaa493e2aaa49<>+48(SB)/8, $0x3e2aaa493e2aaa49
-DATA bits3e2aaa493e2aaa49<>+56(SB)/8, $0x3e2aaa493e2aaa49
-GLOBL bits3e2aaa493e2aaa49<>(SB), RODATA|NOPTR, $64
+GLOBL bits3e2aaa493e2aaa49<>(SB), RODATA|NOPTR, $32
 
 DATA bits3efffffe3efffffe<>+0(SB)/8, $0x3efffffe3efffffe
 DATA bits3efffffe3efffffe<>+8(SB)/8, $0x3efffffe3efffffe
 DATA bits3efffffe3efffffe<>+16(SB)/8, $0x3efffffe3efffffe
 DATA bits3efffffe3efffffe<>+24(SB)/8, $0x3efffffe3efffffe
-DATA bits3efffffe3efffffe<>+32(SB)/8, $0x3efffffe3efffffe
-DATA bits3efffffe3efffffe<>+40(SB)/8, $0x3efffffe3efffffe
-DATA bits3efffffe3efffffe<>+48(SB)/8, $0x3efffffe3efffffe
-DATA bits3efffffe3efffffe<>+56(SB)/8, $0x3efffffe3efffffe
-GLOBL bits3efffffe3efffffe<>(SB), RODATA|NOPTR, $64
+GLOBL bits3efffffe3efffffe<>(SB), RODATA|NOPTR, $32
 
 DATA bits3f8000003f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA bits3f8000003f800000<>+8(SB)/8, $0x3f8000003f800000
 DATA bits3f8000003f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA bits3f8000003f800000<>+24(SB)/8, $0x3f8000003f800000
-DATA bits3f8000003f800000<>+32(SB)/8, $0x3f8000003f800000
-DATA bits3f8000003f800000<>+40(SB)/8, $0x3f8000003f800000
-DATA bits3f8000003f800000<>+48(SB)/8, $0x3f8000003f800000
-DATA bits3f8000003f800000<>+56(SB)/8, $0x3f8000003f800000
-GLOBL bits3f8000003f800000<>(SB), RODATA|NOPTR, $64
+GLOBL bits3f8000003f800000<>(SB), RODATA|NOPTR, $32
+
+DATA bitsc33e8000c33e8000<>+0(SB)/8, $0xc33e8000c33e8000
+DATA bitsc33e8000c33e8000<>+8(SB)/8, $0xc33e8000c33e8000
+DATA bitsc33e8000c33e8000<>+16(SB)/8, $0xc33e8000c33e8000
+DATA bitsc33e8000c33e8000<>+24(SB)/8, $0xc33e8000c33e8000
+GLOBL bitsc33e8000c33e8000<>(SB), RODATA|NOPTR, $32
 
 // func squareF64_AVX512<>()
 // Requires: AVX512F
@@ -4758,6 +6849,10 @@ TEXT ·squareF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMULPD Z1, Z1, Z1
 	VMULPD Z2, Z2, Z2
 	VMULPD Z3, Z3, Z3
+	VMULPD Z4, Z4, Z4
+	VMULPD Z5, Z5, Z5
+	VMULPD Z6, Z6, Z6
+	VMULPD Z7, Z7, Z7
 	LEAQ   instruction__size+0(AX), AX
 	MOVQ   instruction_handler+0(AX), DX
 	JMP    DX
@@ -4769,6 +6864,10 @@ TEXT ·computeSqrtF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -4780,6 +6879,10 @@ TEXT ·computeRoundF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPD $0x00, Z1, Z1
 	VRNDSCALEPD $0x00, Z2, Z2
 	VRNDSCALEPD $0x00, Z3, Z3
+	VRNDSCALEPD $0x00, Z4, Z4
+	VRNDSCALEPD $0x00, Z5, Z5
+	VRNDSCALEPD $0x00, Z6, Z6
+	VRNDSCALEPD $0x00, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4791,6 +6894,10 @@ TEXT ·computeFloorF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPD $0x01, Z1, Z1
 	VRNDSCALEPD $0x01, Z2, Z2
 	VRNDSCALEPD $0x01, Z3, Z3
+	VRNDSCALEPD $0x01, Z4, Z4
+	VRNDSCALEPD $0x01, Z5, Z5
+	VRNDSCALEPD $0x01, Z6, Z6
+	VRNDSCALEPD $0x01, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4802,6 +6909,10 @@ TEXT ·computeCeilF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPD $0x02, Z1, Z1
 	VRNDSCALEPD $0x02, Z2, Z2
 	VRNDSCALEPD $0x02, Z3, Z3
+	VRNDSCALEPD $0x02, Z4, Z4
+	VRNDSCALEPD $0x02, Z5, Z5
+	VRNDSCALEPD $0x02, Z6, Z6
+	VRNDSCALEPD $0x02, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4813,6 +6924,10 @@ TEXT ·computeTruncF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VRNDSCALEPD $0x03, Z1, Z1
 	VRNDSCALEPD $0x03, Z2, Z2
 	VRNDSCALEPD $0x03, Z3, Z3
+	VRNDSCALEPD $0x03, Z4, Z4
+	VRNDSCALEPD $0x03, Z5, Z5
+	VRNDSCALEPD $0x03, Z6, Z6
+	VRNDSCALEPD $0x03, Z7, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4826,14 +6941,22 @@ TEXT ·mulAddF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ        instruction_b+operand_cursor+0(AX), BX
 	MOVQ        (DI)(BX*1), BX
 	ADDQ        instruction_b+operand_offset+0(AX), BX
-	VMOVUPS     (DX), Z4
-	VFMADD213PD (BX), Z4, Z0
-	VMOVUPS     64(DX), Z4
-	VFMADD213PD 64(BX), Z4, Z1
-	VMOVUPS     128(DX), Z4
-	VFMADD213PD 128(BX), Z4, Z2
-	VMOVUPS     192(DX), Z4
-	VFMADD213PD 192(BX), Z4, Z3
+	VMOVUPS     (DX), Z8
+	VFMADD213PD (BX), Z8, Z0
+	VMOVUPS     64(DX), Z8
+	VFMADD213PD 64(BX), Z8, Z1
+	VMOVUPS     128(DX), Z8
+	VFMADD213PD 128(BX), Z8, Z2
+	VMOVUPS     192(DX), Z8
+	VFMADD213PD 192(BX), Z8, Z3
+	VMOVUPS     256(DX), Z8
+	VFMADD213PD 256(BX), Z8, Z4
+	VMOVUPS     320(DX), Z8
+	VFMADD213PD 320(BX), Z8, Z5
+	VMOVUPS     384(DX), Z8
+	VFMADD213PD 384(BX), Z8, Z6
+	VMOVUPS     448(DX), Z8
+	VFMADD213PD 448(BX), Z8, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4844,14 +6967,18 @@ TEXT ·mulAddF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VFMADD213PD  (DX), Z4, Z0
-	VFMADD213PD  64(DX), Z4, Z1
-	VFMADD213PD  128(DX), Z4, Z2
-	VFMADD213PD  192(DX), Z4, Z3
+	VFMADD213PD  (DX), Z8, Z0
+	VFMADD213PD  64(DX), Z8, Z1
+	VFMADD213PD  128(DX), Z8, Z2
+	VFMADD213PD  192(DX), Z8, Z3
+	VFMADD213PD  256(DX), Z8, Z4
+	VFMADD213PD  320(DX), Z8, Z5
+	VFMADD213PD  384(DX), Z8, Z6
+	VFMADD213PD  448(DX), Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4865,15 +6992,23 @@ TEXT ·mulAddF64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSD (BX), Z4
-	VMOVUPS      (DX), Z5
-	VFMADD213PD  Z4, Z5, Z0
-	VMOVUPS      64(DX), Z5
-	VFMADD213PD  Z4, Z5, Z1
-	VMOVUPS      128(DX), Z5
-	VFMADD213PD  Z4, Z5, Z2
-	VMOVUPS      192(DX), Z5
-	VFMADD213PD  Z4, Z5, Z3
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VFMADD213PD  Z8, Z9, Z0
+	VMOVUPS      64(DX), Z9
+	VFMADD213PD  Z8, Z9, Z1
+	VMOVUPS      128(DX), Z9
+	VFMADD213PD  Z8, Z9, Z2
+	VMOVUPS      192(DX), Z9
+	VFMADD213PD  Z8, Z9, Z3
+	VMOVUPS      256(DX), Z9
+	VFMADD213PD  Z8, Z9, Z4
+	VMOVUPS      320(DX), Z9
+	VFMADD213PD  Z8, Z9, Z5
+	VMOVUPS      384(DX), Z9
+	VFMADD213PD  Z8, Z9, Z6
+	VMOVUPS      448(DX), Z9
+	VFMADD213PD  Z8, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4884,15 +7019,19 @@ TEXT ·mulAddF64Scalars_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z5
-	VFMADD213PD  Z5, Z4, Z0
-	VFMADD213PD  Z5, Z4, Z1
-	VFMADD213PD  Z5, Z4, Z2
-	VFMADD213PD  Z5, Z4, Z3
+	VBROADCASTSD (DX), Z9
+	VFMADD213PD  Z9, Z8, Z0
+	VFMADD213PD  Z9, Z8, Z1
+	VFMADD213PD  Z9, Z8, Z2
+	VFMADD213PD  Z9, Z8, Z3
+	VFMADD213PD  Z9, Z8, Z4
+	VFMADD213PD  Z9, Z8, Z5
+	VFMADD213PD  Z9, Z8, Z6
+	VFMADD213PD  Z9, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4906,14 +7045,22 @@ TEXT ·mulAddF64SwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ        instruction_b+operand_cursor+0(AX), BX
 	MOVQ        (DI)(BX*1), BX
 	ADDQ        instruction_b+operand_offset+0(AX), BX
-	VMOVUPS     (DX), Z4
-	VFMADD231PD (BX), Z4, Z0
-	VMOVUPS     64(DX), Z4
-	VFMADD231PD 64(BX), Z4, Z1
-	VMOVUPS     128(DX), Z4
-	VFMADD231PD 128(BX), Z4, Z2
-	VMOVUPS     192(DX), Z4
-	VFMADD231PD 192(BX), Z4, Z3
+	VMOVUPS     (DX), Z8
+	VFMADD231PD (BX), Z8, Z0
+	VMOVUPS     64(DX), Z8
+	VFMADD231PD 64(BX), Z8, Z1
+	VMOVUPS     128(DX), Z8
+	VFMADD231PD 128(BX), Z8, Z2
+	VMOVUPS     192(DX), Z8
+	VFMADD231PD 192(BX), Z8, Z3
+	VMOVUPS     256(DX), Z8
+	VFMADD231PD 256(BX), Z8, Z4
+	VMOVUPS     320(DX), Z8
+	VFMADD231PD 320(BX), Z8, Z5
+	VMOVUPS     384(DX), Z8
+	VFMADD231PD 384(BX), Z8, Z6
+	VMOVUPS     448(DX), Z8
+	VFMADD231PD 448(BX), Z8, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -4924,14 +7071,18 @@ TEXT ·mulAddF64ScalarASwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VFMADD231PD  (DX), Z4, Z0
-	VFMADD231PD  64(DX), Z4, Z1
-	VFMADD231PD  128(DX), Z4, Z2
-	VFMADD231PD  192(DX), Z4, Z3
+	VFMADD231PD  (DX), Z8, Z0
+	VFMADD231PD  64(DX), Z8, Z1
+	VFMADD231PD  128(DX), Z8, Z2
+	VFMADD231PD  192(DX), Z8, Z3
+	VFMADD231PD  256(DX), Z8, Z4
+	VFMADD231PD  320(DX), Z8, Z5
+	VFMADD231PD  384(DX), Z8, Z6
+	VFMADD231PD  448(DX), Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4945,15 +7096,23 @@ TEXT ·mulAddF64ScalarBSwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSD (BX), Z4
-	VMOVUPS      (DX), Z5
-	VFMADD231PD  Z4, Z5, Z0
-	VMOVUPS      64(DX), Z5
-	VFMADD231PD  Z4, Z5, Z1
-	VMOVUPS      128(DX), Z5
-	VFMADD231PD  Z4, Z5, Z2
-	VMOVUPS      192(DX), Z5
-	VFMADD231PD  Z4, Z5, Z3
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VFMADD231PD  Z8, Z9, Z0
+	VMOVUPS      64(DX), Z9
+	VFMADD231PD  Z8, Z9, Z1
+	VMOVUPS      128(DX), Z9
+	VFMADD231PD  Z8, Z9, Z2
+	VMOVUPS      192(DX), Z9
+	VFMADD231PD  Z8, Z9, Z3
+	VMOVUPS      256(DX), Z9
+	VFMADD231PD  Z8, Z9, Z4
+	VMOVUPS      320(DX), Z9
+	VFMADD231PD  Z8, Z9, Z5
+	VMOVUPS      384(DX), Z9
+	VFMADD231PD  Z8, Z9, Z6
+	VMOVUPS      448(DX), Z9
+	VFMADD231PD  Z8, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4964,15 +7123,19 @@ TEXT ·mulAddF64ScalarsSwapB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (DX), Z8
 	MOVQ         instruction_b+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z5
-	VFMADD231PD  Z5, Z4, Z0
-	VFMADD231PD  Z5, Z4, Z1
-	VFMADD231PD  Z5, Z4, Z2
-	VFMADD231PD  Z5, Z4, Z3
+	VBROADCASTSD (DX), Z9
+	VFMADD231PD  Z9, Z8, Z0
+	VFMADD231PD  Z9, Z8, Z1
+	VFMADD231PD  Z9, Z8, Z2
+	VFMADD231PD  Z9, Z8, Z3
+	VFMADD231PD  Z9, Z8, Z4
+	VFMADD231PD  Z9, Z8, Z5
+	VFMADD231PD  Z9, Z8, Z6
+	VFMADD231PD  Z9, Z8, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -4983,25 +7146,38 @@ TEXT ·polynomialF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS (DX), Z4
-	VMOVUPS (DX), Z5
-	VMOVUPS (DX), Z6
-	VMOVUPS (DX), Z7
+	VMOVUPS (DX), Z8
+	VMOVUPS (DX), Z9
+	VMOVUPS (DX), Z10
+	VMOVUPS (DX), Z11
+	VMOVUPS (DX), Z12
+	VMOVUPS (DX), Z13
+	VMOVUPS (DX), Z14
+	VMOVUPS (DX), Z15
 	MOVQ    instruction_imm+0(AX), BX
 	DECQ    BX
 
 horner:
 	ADDQ        $0x40, DX
-	VFMADD213PD (DX), Z0, Z4
-	VFMADD213PD (DX), Z1, Z5
-	VFMADD213PD (DX), Z2, Z6
-	VFMADD213PD (DX), Z3, Z7
+	VMOVUPS     (DX), Z16
+	VFMADD213PD Z16, Z0, Z8
+	VFMADD213PD Z16, Z1, Z9
+	VFMADD213PD Z16, Z2, Z10
+	VFMADD213PD Z16, Z3, Z11
+	VFMADD213PD Z16, Z4, Z12
+	VFMADD213PD Z16, Z5, Z13
+	VFMADD213PD Z16, Z6, Z14
+	VFMADD213PD Z16, Z7, Z15
 	DECQ        BX
 	JNE         horner
-	VMOVUPS     Z4, Z0
-	VMOVUPS     Z5, Z1
-	VMOVUPS     Z6, Z2
-	VMOVUPS     Z7, Z3
+	VMOVUPS     Z8, Z0
+	VMOVUPS     Z9, Z1
+	VMOVUPS     Z10, Z2
+	VMOVUPS     Z11, Z3
+	VMOVUPS     Z12, Z4
+	VMOVUPS     Z13, Z5
+	VMOVUPS     Z14, Z6
+	VMOVUPS     Z15, Z7
 	LEAQ        instruction__size+0(AX), AX
 	MOVQ        instruction_handler+0(AX), DX
 	JMP         DX
@@ -5009,309 +7185,333 @@ horner:
 // func computeExpF64_AVX512<>()
 // Requires: AVX512F
 TEXT ·computeExpF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	VMOVUPS     bitsc09628b76e3a7b61<>+0(SB), Z4
-	VMOVUPS     bits408633ce8fb9f87d<>+0(SB), Z5
-	VMAXPD      Z0, Z4, Z0
-	VMINPD      Z0, Z5, Z0
-	VMAXPD      Z1, Z4, Z1
-	VMINPD      Z1, Z5, Z1
-	VMAXPD      Z2, Z4, Z2
-	VMINPD      Z2, Z5, Z2
-	VMAXPD      Z3, Z4, Z3
-	VMINPD      Z3, Z5, Z3
-	VMOVUPS     bits43380000000007fe<>+0(SB), Z4
-	VFMADD231PD bits3ff71547652b82fe<>+0(SB), Z0, Z4
-	VMOVUPS     bits43380000000007fe<>+0(SB), Z5
-	VFMADD231PD bits3ff71547652b82fe<>+0(SB), Z1, Z5
-	VMOVUPS     bits43380000000007fe<>+0(SB), Z6
-	VFMADD231PD bits3ff71547652b82fe<>+0(SB), Z2, Z6
-	VMOVUPS     bits43380000000007fe<>+0(SB), Z7
-	VFMADD231PD bits3ff71547652b82fe<>+0(SB), Z3, Z7
-	VSUBPD      bits43380000000007fe<>+0(SB), Z4, Z8
-	VFMADD231PD bitsbfe62e42fefa39ef<>+0(SB), Z8, Z0
-	VFMADD231PD bitsbc7abc9e3b39803f<>+0(SB), Z8, Z0
-	VSUBPD      bits43380000000007fe<>+0(SB), Z5, Z8
-	VFMADD231PD bitsbfe62e42fefa39ef<>+0(SB), Z8, Z1
-	VFMADD231PD bitsbc7abc9e3b39803f<>+0(SB), Z8, Z1
-	VSUBPD      bits43380000000007fe<>+0(SB), Z6, Z8
-	VFMADD231PD bitsbfe62e42fefa39ef<>+0(SB), Z8, Z2
-	VFMADD231PD bitsbc7abc9e3b39803f<>+0(SB), Z8, Z2
-	VSUBPD      bits43380000000007fe<>+0(SB), Z7, Z8
-	VFMADD231PD bitsbfe62e42fefa39ef<>+0(SB), Z8, Z3
-	VFMADD231PD bitsbc7abc9e3b39803f<>+0(SB), Z8, Z3
-	VMOVUPS     bits3de6124613a86d0a<>+0(SB), Z8
-	VMOVUPS     bits3de6124613a86d0a<>+0(SB), Z9
-	VMOVUPS     bits3de6124613a86d0a<>+0(SB), Z10
-	VMOVUPS     bits3de6124613a86d0a<>+0(SB), Z11
-	VFMADD213PD bits3e21eed8eff8d898<>+0(SB), Z0, Z8
-	VFMADD213PD bits3e21eed8eff8d898<>+0(SB), Z1, Z9
-	VFMADD213PD bits3e21eed8eff8d898<>+0(SB), Z2, Z10
-	VFMADD213PD bits3e21eed8eff8d898<>+0(SB), Z3, Z11
-	VFMADD213PD bits3e5ae64567f544e4<>+0(SB), Z0, Z8
-	VFMADD213PD bits3e5ae64567f544e4<>+0(SB), Z1, Z9
-	VFMADD213PD bits3e5ae64567f544e4<>+0(SB), Z2, Z10
-	VFMADD213PD bits3e5ae64567f544e4<>+0(SB), Z3, Z11
-	VFMADD213PD bits3e927e4fb7789f5d<>+0(SB), Z0, Z8
-	VFMADD213PD bits3e927e4fb7789f5d<>+0(SB), Z1, Z9
-	VFMADD213PD bits3e927e4fb7789f5d<>+0(SB), Z2, Z10
-	VFMADD213PD bits3e927e4fb7789f5d<>+0(SB), Z3, Z11
-	VFMADD213PD bits3ec71de3a556c734<>+0(SB), Z0, Z8
-	VFMADD213PD bits3ec71de3a556c734<>+0(SB), Z1, Z9
-	VFMADD213PD bits3ec71de3a556c734<>+0(SB), Z2, Z10
-	VFMADD213PD bits3ec71de3a556c734<>+0(SB), Z3, Z11
-	VFMADD213PD bits3efa01a01a01a01a<>+0(SB), Z0, Z8
-	VFMADD213PD bits3efa01a01a01a01a<>+0(SB), Z1, Z9
-	VFMADD213PD bits3efa01a01a01a01a<>+0(SB), Z2, Z10
-	VFMADD213PD bits3efa01a01a01a01a<>+0(SB), Z3, Z11
-	VFMADD213PD bits3f2a01a01a01a01a<>+0(SB), Z0, Z8
-	VFMADD213PD bits3f2a01a01a01a01a<>+0(SB), Z1, Z9
-	VFMADD213PD bits3f2a01a01a01a01a<>+0(SB), Z2, Z10
-	VFMADD213PD bits3f2a01a01a01a01a<>+0(SB), Z3, Z11
-	VFMADD213PD bits3f56c16c16c16c17<>+0(SB), Z0, Z8
-	VFMADD213PD bits3f56c16c16c16c17<>+0(SB), Z1, Z9
-	VFMADD213PD bits3f56c16c16c16c17<>+0(SB), Z2, Z10
-	VFMADD213PD bits3f56c16c16c16c17<>+0(SB), Z3, Z11
-	VFMADD213PD bits3f81111111111111<>+0(SB), Z0, Z8
-	VFMADD213PD bits3f81111111111111<>+0(SB), Z1, Z9
-	VFMADD213PD bits3f81111111111111<>+0(SB), Z2, Z10
-	VFMADD213PD bits3f81111111111111<>+0(SB), Z3, Z11
-	VFMADD213PD bits3fa5555555555555<>+0(SB), Z0, Z8
-	VFMADD213PD bits3fa5555555555555<>+0(SB), Z1, Z9
-	VFMADD213PD bits3fa5555555555555<>+0(SB), Z2, Z10
-	VFMADD213PD bits3fa5555555555555<>+0(SB), Z3, Z11
-	VFMADD213PD bits3fc5555555555555<>+0(SB), Z0, Z8
-	VFMADD213PD bits3fc5555555555555<>+0(SB), Z1, Z9
-	VFMADD213PD bits3fc5555555555555<>+0(SB), Z2, Z10
-	VFMADD213PD bits3fc5555555555555<>+0(SB), Z3, Z11
-	VFMADD213PD bits3fe0000000000000<>+0(SB), Z0, Z8
-	VFMADD213PD bits3fe0000000000000<>+0(SB), Z1, Z9
-	VFMADD213PD bits3fe0000000000000<>+0(SB), Z2, Z10
-	VFMADD213PD bits3fe0000000000000<>+0(SB), Z3, Z11
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z0, Z8
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z1, Z9
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z2, Z10
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z3, Z11
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z0, Z8
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z1, Z9
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z2, Z10
-	VFMADD213PD bits3ff0000000000000<>+0(SB), Z3, Z11
-	VPSRLQ      $0x01, Z4, Z0
-	VPSUBQ      Z0, Z4, Z4
-	VPSLLQ      $0x34, Z0, Z0
-	VPSLLQ      $0x34, Z4, Z4
-	VMULPD      Z8, Z0, Z0
-	VMULPD      Z4, Z0, Z0
-	VPSRLQ      $0x01, Z5, Z1
-	VPSUBQ      Z1, Z5, Z5
-	VPSLLQ      $0x34, Z1, Z1
-	VPSLLQ      $0x34, Z5, Z5
-	VMULPD      Z9, Z1, Z1
-	VMULPD      Z5, Z1, Z1
-	VPSRLQ      $0x01, Z6, Z2
-	VPSUBQ      Z2, Z6, Z6
-	VPSLLQ      $0x34, Z2, Z2
-	VPSLLQ      $0x34, Z6, Z6
-	VMULPD      Z10, Z2, Z2
-	VMULPD      Z6, Z2, Z2
-	VPSRLQ      $0x01, Z7, Z3
-	VPSUBQ      Z3, Z7, Z7
-	VPSLLQ      $0x34, Z3, Z3
-	VPSLLQ      $0x34, Z7, Z7
-	VMULPD      Z11, Z3, Z3
-	VMULPD      Z7, Z3, Z3
-	LEAQ        instruction__size+0(AX), AX
-	MOVQ        instruction_handler+0(AX), DX
-	JMP         DX
-
-DATA bits43380000000007fe<>+0(SB)/8, $0x43380000000007fe
-DATA bits43380000000007fe<>+8(SB)/8, $0x43380000000007fe
-DATA bits43380000000007fe<>+16(SB)/8, $0x43380000000007fe
-DATA bits43380000000007fe<>+24(SB)/8, $0x43380000000007fe
-DATA bits43380000000007fe<>+32(SB)/8, $0x43380000000007fe
-DATA bits43380000000007fe<>+40(SB)/8, $0x43380000000007fe
-DATA bits43380000000007fe<>+48(SB)/8, $0x43380000000007fe
-DATA bits43380000000007fe<>+56(SB)/8, $0x43380000000007fe
-GLOBL bits43380000000007fe<>(SB), RODATA|NOPTR, $64
+	VBROADCASTSD bitsc09628b76e3a7b61<>+0(SB), Z8
+	VBROADCASTSD bits408633ce8fb9f87d<>+0(SB), Z9
+	VMAXPD       Z0, Z8, Z0
+	VMINPD       Z0, Z9, Z0
+	VMAXPD       Z1, Z8, Z1
+	VMINPD       Z1, Z9, Z1
+	VMAXPD       Z2, Z8, Z2
+	VMINPD       Z2, Z9, Z2
+	VMAXPD       Z3, Z8, Z3
+	VMINPD       Z3, Z9, Z3
+	VMAXPD       Z4, Z8, Z4
+	VMINPD       Z4, Z9, Z4
+	VMAXPD       Z5, Z8, Z5
+	VMINPD       Z5, Z9, Z5
+	VMAXPD       Z6, Z8, Z6
+	VMINPD       Z6, Z9, Z6
+	VMAXPD       Z7, Z8, Z7
+	VMINPD       Z7, Z9, Z7
+	VBROADCASTSD bits43380000000007fe<>+0(SB), Z8
+	VMOVUPS      Z8, Z9
+	VBROADCASTSD bits3ff71547652b82fe<>+0(SB), Z10
+	VFMADD231PD  Z10, Z0, Z9
+	VMOVUPS      Z8, Z11
+	VFMADD231PD  Z10, Z1, Z11
+	VMOVUPS      Z8, Z12
+	VFMADD231PD  Z10, Z2, Z12
+	VMOVUPS      Z8, Z13
+	VFMADD231PD  Z10, Z3, Z13
+	VMOVUPS      Z8, Z14
+	VFMADD231PD  Z10, Z4, Z14
+	VMOVUPS      Z8, Z15
+	VFMADD231PD  Z10, Z5, Z15
+	VMOVUPS      Z8, Z16
+	VFMADD231PD  Z10, Z6, Z16
+	VMOVUPS      Z8, Z17
+	VFMADD231PD  Z10, Z7, Z17
+	VSUBPD       Z8, Z9, Z9
+	VBROADCASTSD bitsbfe62e42fefa39ef<>+0(SB), Z10
+	VFMADD231PD  Z10, Z9, Z0
+	VBROADCASTSD bitsbc7abc9e3b39803f<>+0(SB), Z18
+	VFMADD231PD  Z18, Z9, Z0
+	VSUBPD       Z8, Z11, Z11
+	VFMADD231PD  Z10, Z11, Z1
+	VFMADD231PD  Z18, Z11, Z1
+	VSUBPD       Z8, Z12, Z12
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z18, Z12, Z2
+	VSUBPD       Z8, Z13, Z13
+	VFMADD231PD  Z10, Z13, Z3
+	VFMADD231PD  Z18, Z13, Z3
+	VSUBPD       Z8, Z14, Z14
+	VFMADD231PD  Z10, Z14, Z4
+	VFMADD231PD  Z18, Z14, Z4
+	VSUBPD       Z8, Z15, Z15
+	VFMADD231PD  Z10, Z15, Z5
+	VFMADD231PD  Z18, Z15, Z5
+	VSUBPD       Z8, Z16, Z16
+	VFMADD231PD  Z10, Z16, Z6
+	VFMADD231PD  Z18, Z16, Z6
+	VSUBPD       Z8, Z17, Z8
+	VFMADD231PD  Z10, Z8, Z7
+	VFMADD231PD  Z18, Z8, Z7
+	VBROADCASTSD bits3de6124613a86d0a<>+0(SB), Z10
+	VMOVUPS      Z10, Z17
+	VMOVUPS      Z10, Z18
+	VMOVUPS      Z10, Z19
+	VMOVUPS      Z10, Z20
+	VMOVUPS      Z10, Z21
+	VMOVUPS      Z10, Z22
+	VMOVUPS      Z10, Z23
+	VMOVUPS      Z10, Z10
+	VBROADCASTSD bits3e21eed8eff8d898<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3e5ae64567f544e4<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3e927e4fb7789f5d<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3ec71de3a556c734<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3efa01a01a01a01a<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3f2a01a01a01a01a<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3f56c16c16c16c17<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3f81111111111111<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3fa5555555555555<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3fc5555555555555<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3fe0000000000000<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bits3ff0000000000000<>+0(SB), Z24
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VFMADD213PD  Z24, Z0, Z17
+	VFMADD213PD  Z24, Z1, Z18
+	VFMADD213PD  Z24, Z2, Z19
+	VFMADD213PD  Z24, Z3, Z20
+	VFMADD213PD  Z24, Z4, Z21
+	VFMADD213PD  Z24, Z5, Z22
+	VFMADD213PD  Z24, Z6, Z23
+	VFMADD213PD  Z24, Z7, Z10
+	VBROADCASTSD bitsc097fa0000000000<>+0(SB), Z7
+	VCMPPD       $0x06, Z7, Z9, K1
+	VSCALEFPD.Z  Z9, Z17, K1, Z0
+	VCMPPD       $0x06, Z7, Z11, K1
+	VSCALEFPD.Z  Z11, Z18, K1, Z1
+	VCMPPD       $0x06, Z7, Z12, K1
+	VSCALEFPD.Z  Z12, Z19, K1, Z2
+	VCMPPD       $0x06, Z7, Z13, K1
+	VSCALEFPD.Z  Z13, Z20, K1, Z3
+	VCMPPD       $0x06, Z7, Z14, K1
+	VSCALEFPD.Z  Z14, Z21, K1, Z4
+	VCMPPD       $0x06, Z7, Z15, K1
+	VSCALEFPD.Z  Z15, Z22, K1, Z5
+	VCMPPD       $0x06, Z7, Z16, K1
+	VSCALEFPD.Z  Z16, Z23, K1, Z6
+	VCMPPD       $0x06, Z7, Z8, K1
+	VSCALEFPD.Z  Z8, Z10, K1, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bitsc09628b76e3a7b61<>+0(SB)/8, $0xc09628b76e3a7b61
 DATA bitsc09628b76e3a7b61<>+8(SB)/8, $0xc09628b76e3a7b61
 DATA bitsc09628b76e3a7b61<>+16(SB)/8, $0xc09628b76e3a7b61
 DATA bitsc09628b76e3a7b61<>+24(SB)/8, $0xc09628b76e3a7b61
-DATA bitsc09628b76e3a7b61<>+32(SB)/8, $0xc09628b76e3a7b61
-DATA bitsc09628b76e3a7b61<>+40(SB)/8, $0xc09628b76e3a7b61
-DATA bitsc09628b76e3a7b61<>+48(SB)/8, $0xc09628b76e3a7b61
-DATA bitsc09628b76e3a7b61<>+56(SB)/8, $0xc09628b76e3a7b61
-GLOBL bitsc09628b76e3a7b61<>(SB), RODATA|NOPTR, $64
+GLOBL bitsc09628b76e3a7b61<>(SB), RODATA|NOPTR, $32
 
 DATA bits408633ce8fb9f87d<>+0(SB)/8, $0x408633ce8fb9f87d
 DATA bits408633ce8fb9f87d<>+8(SB)/8, $0x408633ce8fb9f87d
 DATA bits408633ce8fb9f87d<>+16(SB)/8, $0x408633ce8fb9f87d
 DATA bits408633ce8fb9f87d<>+24(SB)/8, $0x408633ce8fb9f87d
-DATA bits408633ce8fb9f87d<>+32(SB)/8, $0x408633ce8fb9f87d
-DATA bits408633ce8fb9f87d<>+40(SB)/8, $0x408633ce8fb9f87d
-DATA bits408633ce8fb9f87d<>+48(SB)/8, $0x408633ce8fb9f87d
-DATA bits408633ce8fb9f87d<>+56(SB)/8, $0x408633ce8fb9f87d
-GLOBL bits408633ce8fb9f87d<>(SB), RODATA|NOPTR, $64
+GLOBL bits408633ce8fb9f87d<>(SB), RODATA|NOPTR, $32
+
+DATA bits43380000000007fe<>+0(SB)/8, $0x43380000000007fe
+DATA bits43380000000007fe<>+8(SB)/8, $0x43380000000007fe
+DATA bits43380000000007fe<>+16(SB)/8, $0x43380000000007fe
+DATA bits43380000000007fe<>+24(SB)/8, $0x43380000000007fe
+GLOBL bits43380000000007fe<>(SB), RODATA|NOPTR, $32
 
 DATA bits3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
 DATA bits3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
 DATA bits3ff71547652b82fe<>+16(SB)/8, $0x3ff71547652b82fe
 DATA bits3ff71547652b82fe<>+24(SB)/8, $0x3ff71547652b82fe
-DATA bits3ff71547652b82fe<>+32(SB)/8, $0x3ff71547652b82fe
-DATA bits3ff71547652b82fe<>+40(SB)/8, $0x3ff71547652b82fe
-DATA bits3ff71547652b82fe<>+48(SB)/8, $0x3ff71547652b82fe
-DATA bits3ff71547652b82fe<>+56(SB)/8, $0x3ff71547652b82fe
-GLOBL bits3ff71547652b82fe<>(SB), RODATA|NOPTR, $64
+GLOBL bits3ff71547652b82fe<>(SB), RODATA|NOPTR, $32
 
 DATA bitsbfe62e42fefa39ef<>+0(SB)/8, $0xbfe62e42fefa39ef
 DATA bitsbfe62e42fefa39ef<>+8(SB)/8, $0xbfe62e42fefa39ef
 DATA bitsbfe62e42fefa39ef<>+16(SB)/8, $0xbfe62e42fefa39ef
 DATA bitsbfe62e42fefa39ef<>+24(SB)/8, $0xbfe62e42fefa39ef
-DATA bitsbfe62e42fefa39ef<>+32(SB)/8, $0xbfe62e42fefa39ef
-DATA bitsbfe62e42fefa39ef<>+40(SB)/8, $0xbfe62e42fefa39ef
-DATA bitsbfe62e42fefa39ef<>+48(SB)/8, $0xbfe62e42fefa39ef
-DATA bitsbfe62e42fefa39ef<>+56(SB)/8, $0xbfe62e42fefa39ef
-GLOBL bitsbfe62e42fefa39ef<>(SB), RODATA|NOPTR, $64
+GLOBL bitsbfe62e42fefa39ef<>(SB), RODATA|NOPTR, $32
 
 DATA bitsbc7abc9e3b39803f<>+0(SB)/8, $0xbc7abc9e3b39803f
 DATA bitsbc7abc9e3b39803f<>+8(SB)/8, $0xbc7abc9e3b39803f
 DATA bitsbc7abc9e3b39803f<>+16(SB)/8, $0xbc7abc9e3b39803f
 DATA bitsbc7abc9e3b39803f<>+24(SB)/8, $0xbc7abc9e3b39803f
-DATA bitsbc7abc9e3b39803f<>+32(SB)/8, $0xbc7abc9e3b39803f
-DATA bitsbc7abc9e3b39803f<>+40(SB)/8, $0xbc7abc9e3b39803f
-DATA bitsbc7abc9e3b39803f<>+48(SB)/8, $0xbc7abc9e3b39803f
-DATA bitsbc7abc9e3b39803f<>+56(SB)/8, $0xbc7abc9e3b39803f
-GLOBL bitsbc7abc9e3b39803f<>(SB), RODATA|NOPTR, $64
+GLOBL bitsbc7abc9e3b39803f<>(SB), RODATA|NOPTR, $32
 
 DATA bits3de6124613a86d0a<>+0(SB)/8, $0x3de6124613a86d0a
 DATA bits3de6124613a86d0a<>+8(SB)/8, $0x3de6124613a86d0a
 DATA bits3de6124613a86d0a<>+16(SB)/8, $0x3de6124613a86d0a
 DATA bits3de6124613a86d0a<>+24(SB)/8, $0x3de6124613a86d0a
-DATA bits3de6124613a86d0a<>+32(SB)/8, $0x3de6124613a86d0a
-DATA bits3de6124613a86d0a<>+40(SB)/8, $0x3de6124613a86d0a
-DATA bits3de6124613a86d0a<>+48(SB)/8, $0x3de6124613a86d0a
-DATA bits3de6124613a86d0a<>+56(SB)/8, $0x3de6124613a86d0a
-GLOBL bits3de6124613a86d0a<>(SB), RODATA|NOPTR, $64
+GLOBL bits3de6124613a86d0a<>(SB), RODATA|NOPTR, $32
 
 DATA bits3e21eed8eff8d898<>+0(SB)/8, $0x3e21eed8eff8d898
 DATA bits3e21eed8eff8d898<>+8(SB)/8, $0x3e21eed8eff8d898
 DATA bits3e21eed8eff8d898<>+16(SB)/8, $0x3e21eed8eff8d898
 DATA bits3e21eed8eff8d898<>+24(SB)/8, $0x3e21eed8eff8d898
-DATA bits3e21eed8eff8d898<>+32(SB)/8, $0x3e21eed8eff8d898
-DATA bits3e21eed8eff8d898<>+40(SB)/8, $0x3e21eed8eff8d898
-DATA bits3e21eed8eff8d898<>+48(SB)/8, $0x3e21eed8eff8d898
-DATA bits3e21eed8eff8d898<>+56(SB)/8, $0x3e21eed8eff8d898
-GLOBL bits3e21eed8eff8d898<>(SB), RODATA|NOPTR, $64
+GLOBL bits3e21eed8eff8d898<>(SB), RODATA|NOPTR, $32
 
 DATA bits3e5ae64567f544e4<>+0(SB)/8, $0x3e5ae64567f544e4
 DATA bits3e5ae64567f544e4<>+8(SB)/8, $0x3e5ae64567f544e4
 DATA bits3e5ae64567f544e4<>+16(SB)/8, $0x3e5ae64567f544e4
 DATA bits3e5ae64567f544e4<>+24(SB)/8, $0x3e5ae64567f544e4
-DATA bits3e5ae64567f544e4<>+32(SB)/8, $0x3e5ae64567f544e4
-DATA bits3e5ae64567f544e4<>+40(SB)/8, $0x3e5ae64567f544e4
-DATA bits3e5ae64567f544e4<>+48(SB)/8, $0x3e5ae64567f544e4
-DATA bits3e5ae64567f544e4<>+56(SB)/8, $0x3e5ae64567f544e4
-GLOBL bits3e5ae64567f544e4<>(SB), RODATA|NOPTR, $64
+GLOBL bits3e5ae64567f544e4<>(SB), RODATA|NOPTR, $32
 
 DATA bits3e927e4fb7789f5d<>+0(SB)/8, $0x3e927e4fb7789f5d
 DATA bits3e927e4fb7789f5d<>+8(SB)/8, $0x3e927e4fb7789f5d
 DATA bits3e927e4fb7789f5d<>+16(SB)/8, $0x3e927e4fb7789f5d
 DATA bits3e927e4fb7789f5d<>+24(SB)/8, $0x3e927e4fb7789f5d
-DATA bits3e927e4fb7789f5d<>+32(SB)/8, $0x3e927e4fb7789f5d
-DATA bits3e927e4fb7789f5d<>+40(SB)/8, $0x3e927e4fb7789f5d
-DATA bits3e927e4fb7789f5d<>+48(SB)/8, $0x3e927e4fb7789f5d
-DATA bits3e927e4fb7789f5d<>+56(SB)/8, $0x3e927e4fb7789f5d
-GLOBL bits3e927e4fb7789f5d<>(SB), RODATA|NOPTR, $64
+GLOBL bits3e927e4fb7789f5d<>(SB), RODATA|NOPTR, $32
 
 DATA bits3ec71de3a556c734<>+0(SB)/8, $0x3ec71de3a556c734
 DATA bits3ec71de3a556c734<>+8(SB)/8, $0x3ec71de3a556c734
 DATA bits3ec71de3a556c734<>+16(SB)/8, $0x3ec71de3a556c734
 DATA bits3ec71de3a556c734<>+24(SB)/8, $0x3ec71de3a556c734
-DATA bits3ec71de3a556c734<>+32(SB)/8, $0x3ec71de3a556c734
-DATA bits3ec71de3a556c734<>+40(SB)/8, $0x3ec71de3a556c734
-DATA bits3ec71de3a556c734<>+48(SB)/8, $0x3ec71de3a556c734
-DATA bits3ec71de3a556c734<>+56(SB)/8, $0x3ec71de3a556c734
-GLOBL bits3ec71de3a556c734<>(SB), RODATA|NOPTR, $64
+GLOBL bits3ec71de3a556c734<>(SB), RODATA|NOPTR, $32
 
 DATA bits3efa01a01a01a01a<>+0(SB)/8, $0x3efa01a01a01a01a
 DATA bits3efa01a01a01a01a<>+8(SB)/8, $0x3efa01a01a01a01a
 DATA bits3efa01a01a01a01a<>+16(SB)/8, $0x3efa01a01a01a01a
 DATA bits3efa01a01a01a01a<>+24(SB)/8, $0x3efa01a01a01a01a
-DATA bits3efa01a01a01a01a<>+32(SB)/8, $0x3efa01a01a01a01a
-DATA bits3efa01a01a01a01a<>+40(SB)/8, $0x3efa01a01a01a01a
-DATA bits3efa01a01a01a01a<>+48(SB)/8, $0x3efa01a01a01a01a
-DATA bits3efa01a01a01a01a<>+56(SB)/8, $0x3efa01a01a01a01a
-GLOBL bits3efa01a01a01a01a<>(SB), RODATA|NOPTR, $64
+GLOBL bits3efa01a01a01a01a<>(SB), RODATA|NOPTR, $32
 
 DATA bits3f2a01a01a01a01a<>+0(SB)/8, $0x3f2a01a01a01a01a
 DATA bits3f2a01a01a01a01a<>+8(SB)/8, $0x3f2a01a01a01a01a
 DATA bits3f2a01a01a01a01a<>+16(SB)/8, $0x3f2a01a01a01a01a
 DATA bits3f2a01a01a01a01a<>+24(SB)/8, $0x3f2a01a01a01a01a
-DATA bits3f2a01a01a01a01a<>+32(SB)/8, $0x3f2a01a01a01a01a
-DATA bits3f2a01a01a01a01a<>+40(SB)/8, $0x3f2a01a01a01a01a
-DATA bits3f2a01a01a01a01a<>+48(SB)/8, $0x3f2a01a01a01a01a
-DATA bits3f2a01a01a01a01a<>+56(SB)/8, $0x3f2a01a01a01a01a
-GLOBL bits3f2a01a01a01a01a<>(SB), RODATA|NOPTR, $64
+GLOBL bits3f2a01a01a01a01a<>(SB), RODATA|NOPTR, $32
 
 DATA bits3f56c16c16c16c17<>+0(SB)/8, $0x3f56c16c16c16c17
 DATA bits3f56c16c16c16c17<>+8(SB)/8, $0x3f56c16c16c16c17
 DATA bits3f56c16c16c16c17<>+16(SB)/8, $0x3f56c16c16c16c17
 DATA bits3f56c16c16c16c17<>+24(SB)/8, $0x3f56c16c16c16c17
-DATA bits3f56c16c16c16c17<>+32(SB)/8, $0x3f56c16c16c16c17
-DATA bits3f56c16c16c16c17<>+40(SB)/8, $0x3f56c16c16c16c17
-DATA bits3f56c16c16c16c17<>+48(SB)/8, $0x3f56c16c16c16c17
-DATA bits3f56c16c16c16c17<>+56(SB)/8, $0x3f56c16c16c16c17
-GLOBL bits3f56c16c16c16c17<>(SB), RODATA|NOPTR, $64
+GLOBL bits3f56c16c16c16c17<>(SB), RODATA|NOPTR, $32
 
 DATA bits3f81111111111111<>+0(SB)/8, $0x3f81111111111111
 DATA bits3f81111111111111<>+8(SB)/8, $0x3f81111111111111
 DATA bits3f81111111111111<>+16(SB)/8, $0x3f81111111111111
 DATA bits3f81111111111111<>+24(SB)/8, $0x3f81111111111111
-DATA bits3f81111111111111<>+32(SB)/8, $0x3f81111111111111
-DATA bits3f81111111111111<>+40(SB)/8, $0x3f81111111111111
-DATA bits3f81111111111111<>+48(SB)/8, $0x3f81111111111111
-DATA bits3f81111111111111<>+56(SB)/8, $0x3f81111111111111
-GLOBL bits3f81111111111111<>(SB), RODATA|NOPTR, $64
+GLOBL bits3f81111111111111<>(SB), RODATA|NOPTR, $32
 
 DATA bits3fa5555555555555<>+0(SB)/8, $0x3fa5555555555555
 DATA bits3fa5555555555555<>+8(SB)/8, $0x3fa5555555555555
 DATA bits3fa5555555555555<>+16(SB)/8, $0x3fa5555555555555
 DATA bits3fa5555555555555<>+24(SB)/8, $0x3fa5555555555555
-DATA bits3fa5555555555555<>+32(SB)/8, $0x3fa5555555555555
-DATA bits3fa5555555555555<>+40(SB)/8, $0x3fa5555555555555
-DATA bits3fa5555555555555<>+48(SB)/8, $0x3fa5555555555555
-DATA bits3fa5555555555555<>+56(SB)/8, $0x3fa5555555555555
-GLOBL bits3fa5555555555555<>(SB), RODATA|NOPTR, $64
+GLOBL bits3fa5555555555555<>(SB), RODATA|NOPTR, $32
 
 DATA bits3fc5555555555555<>+0(SB)/8, $0x3fc5555555555555
 DATA bits3fc5555555555555<>+8(SB)/8, $0x3fc5555555555555
 DATA bits3fc5555555555555<>+16(SB)/8, $0x3fc5555555555555
 DATA bits3fc5555555555555<>+24(SB)/8, $0x3fc5555555555555
-DATA bits3fc5555555555555<>+32(SB)/8, $0x3fc5555555555555
-DATA bits3fc5555555555555<>+40(SB)/8, $0x3fc5555555555555
-DATA bits3fc5555555555555<>+48(SB)/8, $0x3fc5555555555555
-DATA bits3fc5555555555555<>+56(SB)/8, $0x3fc5555555555555
-GLOBL bits3fc5555555555555<>(SB), RODATA|NOPTR, $64
+GLOBL bits3fc5555555555555<>(SB), RODATA|NOPTR, $32
 
 DATA bits3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000<>+8(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000<>+16(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000<>+24(SB)/8, $0x3fe0000000000000
-DATA bits3fe0000000000000<>+32(SB)/8, $0x3fe0000000000000
-DATA bits3fe0000000000000<>+40(SB)/8, $0x3fe0000000000000
-DATA bits3fe0000000000000<>+48(SB)/8, $0x3fe0000000000000
-DATA bits3fe0000000000000<>+56(SB)/8, $0x3fe0000000000000
-GLOBL bits3fe0000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL bits3fe0000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA bits3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
 DATA bits3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
 DATA bits3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA bits3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000<>+32(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000<>+40(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000<>+48(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000<>+56(SB)/8, $0x3ff0000000000000
-GLOBL bits3ff0000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL bits3ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA bitsc097fa0000000000<>+0(SB)/8, $0xc097fa0000000000
+DATA bitsc097fa0000000000<>+8(SB)/8, $0xc097fa0000000000
+DATA bitsc097fa0000000000<>+16(SB)/8, $0xc097fa0000000000
+DATA bitsc097fa0000000000<>+24(SB)/8, $0xc097fa0000000000
+GLOBL bitsc097fa0000000000<>(SB), RODATA|NOPTR, $32
 
 // func computeCastI32F32_AVX512<>()
 // Requires: AVX512F
@@ -5320,6 +7520,10 @@ TEXT ·computeCastI32F32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -5327,106 +7531,165 @@ TEXT ·computeCastI32F32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeCastF32I32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeCastF32I32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	VCMPPS     $0x05, bits4f0000004f000000<>+0(SB), Z0, K1
-	VPMOVM2D   K1, Z4
-	VCMPPS     $0x07, Z0, Z0, K1
-	VPMOVM2D   K1, Z5
-	VCVTTPS2DQ Z0, Z0
-	VXORPS     Z4, Z0, Z0
-	VANDPS     Z5, Z0, Z0
-	VCMPPS     $0x05, bits4f0000004f000000<>+0(SB), Z1, K1
-	VPMOVM2D   K1, Z4
-	VCMPPS     $0x07, Z1, Z1, K1
-	VPMOVM2D   K1, Z5
-	VCVTTPS2DQ Z1, Z1
-	VXORPS     Z4, Z1, Z1
-	VANDPS     Z5, Z1, Z1
-	VCMPPS     $0x05, bits4f0000004f000000<>+0(SB), Z2, K1
-	VPMOVM2D   K1, Z4
-	VCMPPS     $0x07, Z2, Z2, K1
-	VPMOVM2D   K1, Z5
-	VCVTTPS2DQ Z2, Z2
-	VXORPS     Z4, Z2, Z2
-	VANDPS     Z5, Z2, Z2
-	VCMPPS     $0x05, bits4f0000004f000000<>+0(SB), Z3, K1
-	VPMOVM2D   K1, Z4
-	VCMPPS     $0x07, Z3, Z3, K1
-	VPMOVM2D   K1, Z5
-	VCVTTPS2DQ Z3, Z3
-	VXORPS     Z4, Z3, Z3
-	VANDPS     Z5, Z3, Z3
-	LEAQ       instruction__size+0(AX), AX
-	MOVQ       instruction_handler+0(AX), DX
-	JMP        DX
+	VBROADCASTSD bits4f0000004f000000<>+0(SB), Z8
+	VCMPPS       $0x05, Z8, Z0, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z0, Z0, K1
+	VPMOVM2D     K1, Z10
+	VCVTTPS2DQ   Z0, Z0
+	VXORPS       Z9, Z0, Z0
+	VANDPS       Z10, Z0, Z0
+	VCMPPS       $0x05, Z8, Z1, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z1, Z1, K1
+	VPMOVM2D     K1, Z10
+	VCVTTPS2DQ   Z1, Z1
+	VXORPS       Z9, Z1, Z1
+	VANDPS       Z10, Z1, Z1
+	VCMPPS       $0x05, Z8, Z2, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z2, Z2, K1
+	VPMOVM2D     K1, Z10
+	VCVTTPS2DQ   Z2, Z2
+	VXORPS       Z9, Z2, Z2
+	VANDPS       Z10, Z2, Z2
+	VCMPPS       $0x05, Z8, Z3, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z3, Z3, K1
+	VPMOVM2D     K1, Z10
+	VCVTTPS2DQ   Z3, Z3
+	VXORPS       Z9, Z3, Z3
+	VANDPS       Z10, Z3, Z3
+	VCMPPS       $0x05, Z8, Z4, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z4, Z4, K1
+	VPMOVM2D     K1, Z10
+	VCVTTPS2DQ   Z4, Z4
+	VXORPS       Z9, Z4, Z4
+	VANDPS       Z10, Z4, Z4
+	VCMPPS       $0x05, Z8, Z5, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z5, Z5, K1
+	VPMOVM2D     K1, Z10
+	VCVTTPS2DQ   Z5, Z5
+	VXORPS       Z9, Z5, Z5
+	VANDPS       Z10, Z5, Z5
+	VCMPPS       $0x05, Z8, Z6, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z6, Z6, K1
+	VPMOVM2D     K1, Z10
+	VCVTTPS2DQ   Z6, Z6
+	VXORPS       Z9, Z6, Z6
+	VANDPS       Z10, Z6, Z6
+	VCMPPS       $0x05, Z8, Z7, K1
+	VPMOVM2D     K1, Z8
+	VCMPPS       $0x07, Z7, Z7, K1
+	VPMOVM2D     K1, Z9
+	VCVTTPS2DQ   Z7, Z7
+	VXORPS       Z8, Z7, Z7
+	VANDPS       Z9, Z7, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bits4f0000004f000000<>+0(SB)/8, $0x4f0000004f000000
 DATA bits4f0000004f000000<>+8(SB)/8, $0x4f0000004f000000
 DATA bits4f0000004f000000<>+16(SB)/8, $0x4f0000004f000000
 DATA bits4f0000004f000000<>+24(SB)/8, $0x4f0000004f000000
-DATA bits4f0000004f000000<>+32(SB)/8, $0x4f0000004f000000
-DATA bits4f0000004f000000<>+40(SB)/8, $0x4f0000004f000000
-DATA bits4f0000004f000000<>+48(SB)/8, $0x4f0000004f000000
-DATA bits4f0000004f000000<>+56(SB)/8, $0x4f0000004f000000
-GLOBL bits4f0000004f000000<>(SB), RODATA|NOPTR, $64
+GLOBL bits4f0000004f000000<>(SB), RODATA|NOPTR, $32
 
 // func computeCastF32BF16_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeCastF32BF16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	VCMPPS   $0x03, Z0, Z0, K1
-	VPMOVM2D K1, Z4
-	VPSRLD   $0x10, Z0, Z5
-	VANDPS   bits0000000100000001<>+0(SB), Z5, Z5
-	VPADDD   bits00007fff00007fff<>+0(SB), Z0, Z0
-	VPADDD   Z5, Z0, Z0
-	VORPS    Z4, Z0, Z0
-	VPSRLD   $0x10, Z0, Z0
-	VCMPPS   $0x03, Z1, Z1, K1
-	VPMOVM2D K1, Z4
-	VPSRLD   $0x10, Z1, Z5
-	VANDPS   bits0000000100000001<>+0(SB), Z5, Z5
-	VPADDD   bits00007fff00007fff<>+0(SB), Z1, Z1
-	VPADDD   Z5, Z1, Z1
-	VORPS    Z4, Z1, Z1
-	VPSRLD   $0x10, Z1, Z1
-	VCMPPS   $0x03, Z2, Z2, K1
-	VPMOVM2D K1, Z4
-	VPSRLD   $0x10, Z2, Z5
-	VANDPS   bits0000000100000001<>+0(SB), Z5, Z5
-	VPADDD   bits00007fff00007fff<>+0(SB), Z2, Z2
-	VPADDD   Z5, Z2, Z2
-	VORPS    Z4, Z2, Z2
-	VPSRLD   $0x10, Z2, Z2
-	VCMPPS   $0x03, Z3, Z3, K1
-	VPMOVM2D K1, Z4
-	VPSRLD   $0x10, Z3, Z5
-	VANDPS   bits0000000100000001<>+0(SB), Z5, Z5
-	VPADDD   bits00007fff00007fff<>+0(SB), Z3, Z3
-	VPADDD   Z5, Z3, Z3
-	VORPS    Z4, Z3, Z3
-	VPSRLD   $0x10, Z3, Z3
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	VBROADCASTSD bits0000000100000001<>+0(SB), Z8
+	VPSRLD       $0x10, Z0, Z9
+	VANDPS       Z8, Z9, Z9
+	VBROADCASTSD bits00007fff00007fff<>+0(SB), Z10
+	VPADDD       Z10, Z0, Z11
+	VPADDD       Z9, Z11, Z9
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z0
+	VORPS        Z0, Z9, Z0
+	VPSRLD       $0x10, Z0, Z0
+	VMOVUPS      Z0, Z0
+	VPSRLD       $0x10, Z1, Z9
+	VANDPS       Z8, Z9, Z9
+	VPADDD       Z10, Z1, Z11
+	VPADDD       Z9, Z11, Z9
+	VCMPPS       $0x03, Z1, Z1, K1
+	VPMOVM2D     K1, Z1
+	VORPS        Z1, Z9, Z1
+	VPSRLD       $0x10, Z1, Z1
+	VMOVUPS      Z1, Z1
+	VPSRLD       $0x10, Z2, Z9
+	VANDPS       Z8, Z9, Z9
+	VPADDD       Z10, Z2, Z11
+	VPADDD       Z9, Z11, Z9
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z2
+	VORPS        Z2, Z9, Z2
+	VPSRLD       $0x10, Z2, Z2
+	VMOVUPS      Z2, Z2
+	VPSRLD       $0x10, Z3, Z9
+	VANDPS       Z8, Z9, Z9
+	VPADDD       Z10, Z3, Z11
+	VPADDD       Z9, Z11, Z9
+	VCMPPS       $0x03, Z3, Z3, K1
+	VPMOVM2D     K1, Z3
+	VORPS        Z3, Z9, Z3
+	VPSRLD       $0x10, Z3, Z3
+	VMOVUPS      Z3, Z3
+	VPSRLD       $0x10, Z4, Z9
+	VANDPS       Z8, Z9, Z9
+	VPADDD       Z10, Z4, Z11
+	VPADDD       Z9, Z11, Z9
+	VCMPPS       $0x03, Z4, Z4, K1
+	VPMOVM2D     K1, Z4
+	VORPS        Z4, Z9, Z4
+	VPSRLD       $0x10, Z4, Z4
+	VMOVUPS      Z4, Z4
+	VPSRLD       $0x10, Z5, Z9
+	VANDPS       Z8, Z9, Z9
+	VPADDD       Z10, Z5, Z11
+	VPADDD       Z9, Z11, Z9
+	VCMPPS       $0x03, Z5, Z5, K1
+	VPMOVM2D     K1, Z5
+	VORPS        Z5, Z9, Z5
+	VPSRLD       $0x10, Z5, Z5
+	VMOVUPS      Z5, Z5
+	VPSRLD       $0x10, Z6, Z9
+	VANDPS       Z8, Z9, Z9
+	VPADDD       Z10, Z6, Z11
+	VPADDD       Z9, Z11, Z9
+	VCMPPS       $0x03, Z6, Z6, K1
+	VPMOVM2D     K1, Z6
+	VORPS        Z6, Z9, Z6
+	VPSRLD       $0x10, Z6, Z6
+	VMOVUPS      Z6, Z6
+	VPSRLD       $0x10, Z7, Z9
+	VANDPS       Z8, Z9, Z8
+	VPADDD       Z10, Z7, Z9
+	VPADDD       Z8, Z9, Z8
+	VCMPPS       $0x03, Z7, Z7, K1
+	VPMOVM2D     K1, Z7
+	VORPS        Z7, Z8, Z7
+	VPSRLD       $0x10, Z7, Z7
+	VMOVUPS      Z7, Z7
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA bits0000000100000001<>+0(SB)/8, $0x0000000100000001
 DATA bits0000000100000001<>+8(SB)/8, $0x0000000100000001
 DATA bits0000000100000001<>+16(SB)/8, $0x0000000100000001
 DATA bits0000000100000001<>+24(SB)/8, $0x0000000100000001
-DATA bits0000000100000001<>+32(SB)/8, $0x0000000100000001
-DATA bits0000000100000001<>+40(SB)/8, $0x0000000100000001
-DATA bits0000000100000001<>+48(SB)/8, $0x0000000100000001
-DATA bits0000000100000001<>+56(SB)/8, $0x0000000100000001
-GLOBL bits0000000100000001<>(SB), RODATA|NOPTR, $64
+GLOBL bits0000000100000001<>(SB), RODATA|NOPTR, $32
 
 DATA bits00007fff00007fff<>+0(SB)/8, $0x00007fff00007fff
 DATA bits00007fff00007fff<>+8(SB)/8, $0x00007fff00007fff
 DATA bits00007fff00007fff<>+16(SB)/8, $0x00007fff00007fff
 DATA bits00007fff00007fff<>+24(SB)/8, $0x00007fff00007fff
-DATA bits00007fff00007fff<>+32(SB)/8, $0x00007fff00007fff
-DATA bits00007fff00007fff<>+40(SB)/8, $0x00007fff00007fff
-DATA bits00007fff00007fff<>+48(SB)/8, $0x00007fff00007fff
-DATA bits00007fff00007fff<>+56(SB)/8, $0x00007fff00007fff
-GLOBL bits00007fff00007fff<>(SB), RODATA|NOPTR, $64
+GLOBL bits00007fff00007fff<>(SB), RODATA|NOPTR, $32
 
 // func computeCastF32F16_AVX512<>()
 // Requires: AVX512F
@@ -5439,6 +7702,14 @@ TEXT ·computeCastF32F16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPMOVZXWD Y2, Z2
 	VCVTPS2PH $0x00, Z3, Y3
 	VPMOVZXWD Y3, Z3
+	VCVTPS2PH $0x00, Z4, Y4
+	VPMOVZXWD Y4, Z4
+	VCVTPS2PH $0x00, Z5, Y5
+	VPMOVZXWD Y5, Z5
+	VCVTPS2PH $0x00, Z6, Y6
+	VPMOVZXWD Y6, Z6
+	VCVTPS2PH $0x00, Z7, Y7
+	VPMOVZXWD Y7, Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -5447,21 +7718,37 @@ TEXT ·computeCastF32F16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // Requires: AVX512BW, AVX512F
 TEXT ·computeCastF16F32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VPACKUSDW Z0, Z0, Z0
-	VMOVUPS   evensThenOdds<>+0(SB), Z4
-	VPERMQ    Z0, Z4, Z0
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z0, Z8, Z0
 	VCVTPH2PS Y0, Z0
 	VPACKUSDW Z1, Z1, Z1
-	VMOVUPS   evensThenOdds<>+0(SB), Z4
-	VPERMQ    Z1, Z4, Z1
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z1, Z8, Z1
 	VCVTPH2PS Y1, Z1
 	VPACKUSDW Z2, Z2, Z2
-	VMOVUPS   evensThenOdds<>+0(SB), Z4
-	VPERMQ    Z2, Z4, Z2
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z2, Z8, Z2
 	VCVTPH2PS Y2, Z2
 	VPACKUSDW Z3, Z3, Z3
-	VMOVUPS   evensThenOdds<>+0(SB), Z4
-	VPERMQ    Z3, Z4, Z3
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z3, Z8, Z3
 	VCVTPH2PS Y3, Z3
+	VPACKUSDW Z4, Z4, Z4
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z4, Z8, Z4
+	VCVTPH2PS Y4, Z4
+	VPACKUSDW Z5, Z5, Z5
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z5, Z8, Z5
+	VCVTPH2PS Y5, Z5
+	VPACKUSDW Z6, Z6, Z6
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z6, Z8, Z6
+	VCVTPH2PS Y6, Z6
+	VPACKUSDW Z7, Z7, Z7
+	VMOVUPS   evensThenOdds<>+0(SB), Z8
+	VPERMQ    Z7, Z8, Z7
+	VCVTPH2PS Y7, Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -5469,6 +7756,12 @@ TEXT ·computeCastF16F32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func widenLowF32_AVX512<>()
 // Requires: AVX512F
 TEXT ·widenLowF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	VEXTRACTF64X4 $0x01, Z3, Y4
+	VCVTPS2PD     Y3, Z6
+	VCVTPS2PD     Y4, Z7
+	VEXTRACTF64X4 $0x01, Z2, Y3
+	VCVTPS2PD     Y2, Z4
+	VCVTPS2PD     Y3, Z5
 	VEXTRACTF64X4 $0x01, Z1, Y3
 	VCVTPS2PD     Y1, Z2
 	VCVTPS2PD     Y3, Z3
@@ -5482,12 +7775,18 @@ TEXT ·widenLowF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func widenHighF32_AVX512<>()
 // Requires: AVX512F
 TEXT ·widenHighF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	VEXTRACTF64X4 $0x01, Z2, Y1
-	VCVTPS2PD     Y2, Z0
+	VEXTRACTF64X4 $0x01, Z4, Y1
+	VCVTPS2PD     Y4, Z0
 	VCVTPS2PD     Y1, Z1
-	VEXTRACTF64X4 $0x01, Z3, Y4
-	VCVTPS2PD     Y3, Z2
-	VCVTPS2PD     Y4, Z3
+	VEXTRACTF64X4 $0x01, Z5, Y3
+	VCVTPS2PD     Y5, Z2
+	VCVTPS2PD     Y3, Z3
+	VEXTRACTF64X4 $0x01, Z6, Y5
+	VCVTPS2PD     Y6, Z4
+	VCVTPS2PD     Y5, Z5
+	VEXTRACTF64X4 $0x01, Z7, Y8
+	VCVTPS2PD     Y7, Z6
+	VCVTPS2PD     Y8, Z7
 	LEAQ          instruction__size+0(AX), AX
 	MOVQ          instruction_handler+0(AX), DX
 	JMP           DX
@@ -5504,12 +7803,24 @@ TEXT ·narrowF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VCVTPD2PS    Z2, Y1
 	VCVTPD2PS    Z3, Y2
 	VINSERTF64X4 $0x01, Y2, Z1, Z1
-	VCVTPD2PS    (DX), Y2
-	VCVTPD2PS    64(DX), Y3
+	VCVTPD2PS    Z4, Y2
+	VCVTPD2PS    Z5, Y3
 	VINSERTF64X4 $0x01, Y3, Z2, Z2
-	VCVTPD2PS    128(DX), Y3
-	VCVTPD2PS    192(DX), Y4
+	VCVTPD2PS    Z6, Y3
+	VCVTPD2PS    Z7, Y4
 	VINSERTF64X4 $0x01, Y4, Z3, Z3
+	VCVTPD2PS    (DX), Y4
+	VCVTPD2PS    64(DX), Y5
+	VINSERTF64X4 $0x01, Y5, Z4, Z4
+	VCVTPD2PS    128(DX), Y5
+	VCVTPD2PS    192(DX), Y6
+	VINSERTF64X4 $0x01, Y6, Z5, Z5
+	VCVTPD2PS    256(DX), Y6
+	VCVTPD2PS    320(DX), Y7
+	VINSERTF64X4 $0x01, Y7, Z6, Z6
+	VCVTPD2PS    384(DX), Y7
+	VCVTPD2PS    448(DX), Y8
+	VINSERTF64X4 $0x01, Y8, Z7, Z7
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -5526,14 +7837,28 @@ TEXT ·evensU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSHUFPS $0x88, Z3, Z2, Z1
 	VMOVUPS evensThenOdds<>+0(SB), Z2
 	VPERMQ  Z1, Z2, Z1
-	VMOVUPS (DX), Z2
-	VSHUFPS $0x88, 64(DX), Z2, Z2
+	VSHUFPS $0x88, Z5, Z4, Z2
 	VMOVUPS evensThenOdds<>+0(SB), Z3
 	VPERMQ  Z2, Z3, Z2
-	VMOVUPS 128(DX), Z3
-	VSHUFPS $0x88, 192(DX), Z3, Z3
+	VSHUFPS $0x88, Z7, Z6, Z3
 	VMOVUPS evensThenOdds<>+0(SB), Z4
 	VPERMQ  Z3, Z4, Z3
+	VMOVUPS (DX), Z4
+	VSHUFPS $0x88, 64(DX), Z4, Z4
+	VMOVUPS evensThenOdds<>+0(SB), Z5
+	VPERMQ  Z4, Z5, Z4
+	VMOVUPS 128(DX), Z5
+	VSHUFPS $0x88, 192(DX), Z5, Z5
+	VMOVUPS evensThenOdds<>+0(SB), Z6
+	VPERMQ  Z5, Z6, Z5
+	VMOVUPS 256(DX), Z6
+	VSHUFPS $0x88, 320(DX), Z6, Z6
+	VMOVUPS evensThenOdds<>+0(SB), Z7
+	VPERMQ  Z6, Z7, Z6
+	VMOVUPS 384(DX), Z7
+	VSHUFPS $0x88, 448(DX), Z7, Z7
+	VMOVUPS evensThenOdds<>+0(SB), Z8
+	VPERMQ  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5550,14 +7875,28 @@ TEXT ·oddsU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSHUFPS $0xdd, Z3, Z2, Z1
 	VMOVUPS evensThenOdds<>+0(SB), Z2
 	VPERMQ  Z1, Z2, Z1
-	VMOVUPS (DX), Z2
-	VSHUFPS $0xdd, 64(DX), Z2, Z2
+	VSHUFPS $0xdd, Z5, Z4, Z2
 	VMOVUPS evensThenOdds<>+0(SB), Z3
 	VPERMQ  Z2, Z3, Z2
-	VMOVUPS 128(DX), Z3
-	VSHUFPS $0xdd, 192(DX), Z3, Z3
+	VSHUFPS $0xdd, Z7, Z6, Z3
 	VMOVUPS evensThenOdds<>+0(SB), Z4
 	VPERMQ  Z3, Z4, Z3
+	VMOVUPS (DX), Z4
+	VSHUFPS $0xdd, 64(DX), Z4, Z4
+	VMOVUPS evensThenOdds<>+0(SB), Z5
+	VPERMQ  Z4, Z5, Z4
+	VMOVUPS 128(DX), Z5
+	VSHUFPS $0xdd, 192(DX), Z5, Z5
+	VMOVUPS evensThenOdds<>+0(SB), Z6
+	VPERMQ  Z5, Z6, Z5
+	VMOVUPS 256(DX), Z6
+	VSHUFPS $0xdd, 320(DX), Z6, Z6
+	VMOVUPS evensThenOdds<>+0(SB), Z7
+	VPERMQ  Z6, Z7, Z6
+	VMOVUPS 384(DX), Z7
+	VSHUFPS $0xdd, 448(DX), Z7, Z7
+	VMOVUPS evensThenOdds<>+0(SB), Z8
+	VPERMQ  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5568,6 +7907,18 @@ TEXT ·zipLowU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      instruction_a+operand_cursor+0(AX), DX
 	MOVQ      (DI)(DX*1), DX
 	ADDQ      instruction_a+operand_offset+0(AX), DX
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    Z3, Z4, Z3
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    192(DX), Z4, Z4
+	VUNPCKLPS Z4, Z3, Z6
+	VUNPCKHPS Z4, Z3, Z7
+	VMOVUPS   halvesInTurn<>+0(SB), Z3
+	VPERMQ    Z2, Z3, Z2
+	VMOVUPS   halvesInTurn<>+0(SB), Z3
+	VPERMQ    128(DX), Z3, Z3
+	VUNPCKLPS Z3, Z2, Z4
+	VUNPCKHPS Z3, Z2, Z5
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
 	VPERMQ    Z1, Z2, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
@@ -5577,9 +7928,9 @@ TEXT ·zipLowU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS   halvesInTurn<>+0(SB), Z1
 	VPERMQ    Z0, Z1, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z0
-	VPERMQ    (DX), Z0, Z4
-	VUNPCKLPS Z4, Z1, Z0
-	VUNPCKHPS Z4, Z1, Z1
+	VPERMQ    (DX), Z0, Z8
+	VUNPCKLPS Z8, Z1, Z0
+	VUNPCKHPS Z8, Z1, Z1
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -5601,17 +7952,29 @@ TEXT ·zipHighU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      (DI)(DX*1), DX
 	ADDQ      instruction_a+operand_offset+0(AX), DX
 	VMOVUPS   halvesInTurn<>+0(SB), Z0
-	VPERMQ    Z2, Z0, Z1
+	VPERMQ    Z4, Z0, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z0
-	VPERMQ    128(DX), Z0, Z2
+	VPERMQ    256(DX), Z0, Z2
 	VUNPCKLPS Z2, Z1, Z0
 	VUNPCKHPS Z2, Z1, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
-	VPERMQ    Z3, Z2, Z3
+	VPERMQ    Z5, Z2, Z3
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
-	VPERMQ    192(DX), Z2, Z4
+	VPERMQ    320(DX), Z2, Z4
 	VUNPCKLPS Z4, Z3, Z2
 	VUNPCKHPS Z4, Z3, Z3
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    Z6, Z4, Z5
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    384(DX), Z4, Z6
+	VUNPCKLPS Z6, Z5, Z4
+	VUNPCKHPS Z6, Z5, Z5
+	VMOVUPS   halvesInTurn<>+0(SB), Z6
+	VPERMQ    Z7, Z6, Z7
+	VMOVUPS   halvesInTurn<>+0(SB), Z6
+	VPERMQ    448(DX), Z6, Z8
+	VUNPCKLPS Z8, Z7, Z6
+	VUNPCKHPS Z8, Z7, Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -5628,14 +7991,28 @@ TEXT ·evensU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSHUFPS $0x44, Z3, Z2, Z1
 	VMOVUPS evensThenOdds<>+0(SB), Z2
 	VPERMQ  Z1, Z2, Z1
-	VMOVUPS (DX), Z2
-	VSHUFPS $0x44, 64(DX), Z2, Z2
+	VSHUFPS $0x44, Z5, Z4, Z2
 	VMOVUPS evensThenOdds<>+0(SB), Z3
 	VPERMQ  Z2, Z3, Z2
-	VMOVUPS 128(DX), Z3
-	VSHUFPS $0x44, 192(DX), Z3, Z3
+	VSHUFPS $0x44, Z7, Z6, Z3
 	VMOVUPS evensThenOdds<>+0(SB), Z4
 	VPERMQ  Z3, Z4, Z3
+	VMOVUPS (DX), Z4
+	VSHUFPS $0x44, 64(DX), Z4, Z4
+	VMOVUPS evensThenOdds<>+0(SB), Z5
+	VPERMQ  Z4, Z5, Z4
+	VMOVUPS 128(DX), Z5
+	VSHUFPS $0x44, 192(DX), Z5, Z5
+	VMOVUPS evensThenOdds<>+0(SB), Z6
+	VPERMQ  Z5, Z6, Z5
+	VMOVUPS 256(DX), Z6
+	VSHUFPS $0x44, 320(DX), Z6, Z6
+	VMOVUPS evensThenOdds<>+0(SB), Z7
+	VPERMQ  Z6, Z7, Z6
+	VMOVUPS 384(DX), Z7
+	VSHUFPS $0x44, 448(DX), Z7, Z7
+	VMOVUPS evensThenOdds<>+0(SB), Z8
+	VPERMQ  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5652,14 +8029,28 @@ TEXT ·oddsU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VSHUFPS $0xee, Z3, Z2, Z1
 	VMOVUPS evensThenOdds<>+0(SB), Z2
 	VPERMQ  Z1, Z2, Z1
-	VMOVUPS (DX), Z2
-	VSHUFPS $0xee, 64(DX), Z2, Z2
+	VSHUFPS $0xee, Z5, Z4, Z2
 	VMOVUPS evensThenOdds<>+0(SB), Z3
 	VPERMQ  Z2, Z3, Z2
-	VMOVUPS 128(DX), Z3
-	VSHUFPS $0xee, 192(DX), Z3, Z3
+	VSHUFPS $0xee, Z7, Z6, Z3
 	VMOVUPS evensThenOdds<>+0(SB), Z4
 	VPERMQ  Z3, Z4, Z3
+	VMOVUPS (DX), Z4
+	VSHUFPS $0xee, 64(DX), Z4, Z4
+	VMOVUPS evensThenOdds<>+0(SB), Z5
+	VPERMQ  Z4, Z5, Z4
+	VMOVUPS 128(DX), Z5
+	VSHUFPS $0xee, 192(DX), Z5, Z5
+	VMOVUPS evensThenOdds<>+0(SB), Z6
+	VPERMQ  Z5, Z6, Z5
+	VMOVUPS 256(DX), Z6
+	VSHUFPS $0xee, 320(DX), Z6, Z6
+	VMOVUPS evensThenOdds<>+0(SB), Z7
+	VPERMQ  Z6, Z7, Z6
+	VMOVUPS 384(DX), Z7
+	VSHUFPS $0xee, 448(DX), Z7, Z7
+	VMOVUPS evensThenOdds<>+0(SB), Z8
+	VPERMQ  Z7, Z8, Z7
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5670,6 +8061,18 @@ TEXT ·zipLowU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      instruction_a+operand_cursor+0(AX), DX
 	MOVQ      (DI)(DX*1), DX
 	ADDQ      instruction_a+operand_offset+0(AX), DX
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    Z3, Z4, Z3
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    192(DX), Z4, Z4
+	VUNPCKLPD Z4, Z3, Z6
+	VUNPCKHPD Z4, Z3, Z7
+	VMOVUPS   halvesInTurn<>+0(SB), Z3
+	VPERMQ    Z2, Z3, Z2
+	VMOVUPS   halvesInTurn<>+0(SB), Z3
+	VPERMQ    128(DX), Z3, Z3
+	VUNPCKLPD Z3, Z2, Z4
+	VUNPCKHPD Z3, Z2, Z5
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
 	VPERMQ    Z1, Z2, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
@@ -5679,9 +8082,9 @@ TEXT ·zipLowU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	VMOVUPS   halvesInTurn<>+0(SB), Z1
 	VPERMQ    Z0, Z1, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z0
-	VPERMQ    (DX), Z0, Z4
-	VUNPCKLPD Z4, Z1, Z0
-	VUNPCKHPD Z4, Z1, Z1
+	VPERMQ    (DX), Z0, Z8
+	VUNPCKLPD Z8, Z1, Z0
+	VUNPCKHPD Z8, Z1, Z1
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -5693,17 +8096,29 @@ TEXT ·zipHighU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      (DI)(DX*1), DX
 	ADDQ      instruction_a+operand_offset+0(AX), DX
 	VMOVUPS   halvesInTurn<>+0(SB), Z0
-	VPERMQ    Z2, Z0, Z1
+	VPERMQ    Z4, Z0, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z0
-	VPERMQ    128(DX), Z0, Z2
+	VPERMQ    256(DX), Z0, Z2
 	VUNPCKLPD Z2, Z1, Z0
 	VUNPCKHPD Z2, Z1, Z1
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
-	VPERMQ    Z3, Z2, Z3
+	VPERMQ    Z5, Z2, Z3
 	VMOVUPS   halvesInTurn<>+0(SB), Z2
-	VPERMQ    192(DX), Z2, Z4
+	VPERMQ    320(DX), Z2, Z4
 	VUNPCKLPD Z4, Z3, Z2
 	VUNPCKHPD Z4, Z3, Z3
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    Z6, Z4, Z5
+	VMOVUPS   halvesInTurn<>+0(SB), Z4
+	VPERMQ    384(DX), Z4, Z6
+	VUNPCKLPD Z6, Z5, Z4
+	VUNPCKHPD Z6, Z5, Z5
+	VMOVUPS   halvesInTurn<>+0(SB), Z6
+	VPERMQ    Z7, Z6, Z7
+	VMOVUPS   halvesInTurn<>+0(SB), Z6
+	VPERMQ    448(DX), Z6, Z8
+	VUNPCKLPD Z8, Z7, Z6
+	VUNPCKHPD Z8, Z7, Z7
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
@@ -5717,8 +8132,8 @@ TEXT ·seedU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSS (BX), Z4
-	VMOVUPS      Z4, (DX)
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      Z8, (DX)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -5732,8 +8147,8 @@ TEXT ·seedU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_b+operand_cursor+0(AX), BX
 	MOVQ         (DI)(BX*1), BX
 	ADDQ         instruction_b+operand_offset+0(AX), BX
-	VBROADCASTSD (BX), Z4
-	VMOVUPS      Z4, (DX)
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      Z8, (DX)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -5744,11 +8159,15 @@ TEXT ·foldAddU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPADDD  Z1, Z0, Z4
-	VPADDD  Z3, Z2, Z5
-	VPADDD  Z5, Z4, Z4
-	VPADDD  (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPADDD  Z1, Z0, Z8
+	VPADDD  Z3, Z2, Z9
+	VPADDD  Z9, Z8, Z8
+	VPADDD  Z5, Z4, Z9
+	VPADDD  Z7, Z6, Z10
+	VPADDD  Z10, Z9, Z9
+	VPADDD  Z9, Z8, Z8
+	VPADDD  (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5759,19 +8178,19 @@ TEXT ·finishAddU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPADDD     Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPADDD     Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPADDD     Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPADDD     Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPADDD     Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPADDD     Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPADDD     Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPADDD     Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -5782,11 +8201,15 @@ TEXT ·foldAddU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPADDQ  Z1, Z0, Z4
-	VPADDQ  Z3, Z2, Z5
-	VPADDQ  Z5, Z4, Z4
-	VPADDQ  (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPADDQ  Z1, Z0, Z8
+	VPADDQ  Z3, Z2, Z9
+	VPADDQ  Z9, Z8, Z8
+	VPADDQ  Z5, Z4, Z9
+	VPADDQ  Z7, Z6, Z10
+	VPADDQ  Z10, Z9, Z9
+	VPADDQ  Z9, Z8, Z8
+	VPADDQ  (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5797,17 +8220,17 @@ TEXT ·finishAddU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPADDQ     Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPADDQ     Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPADDQ     Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPADDQ     Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPADDQ     Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPADDQ     Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -5818,49 +8241,82 @@ TEXT ·prefixAddU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      bits0000000000000000<>+0(SB), Z4
-	VBROADCASTSD (DX), Z5
-	VALIGNQ      $0x07, Z4, Z0, Z6
-	VPADDQ       Z6, Z0, Z0
-	VALIGNQ      $0x06, Z4, Z0, Z6
-	VPADDQ       Z6, Z0, Z0
-	VALIGNQ      $0x04, Z4, Z0, Z6
-	VPADDQ       Z6, Z0, Z0
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z0, Z6, Z6
-	VPADDQ       Z5, Z0, Z0
-	VPADDQ       Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z1, Z6
-	VPADDQ       Z6, Z1, Z1
-	VALIGNQ      $0x06, Z4, Z1, Z6
-	VPADDQ       Z6, Z1, Z1
-	VALIGNQ      $0x04, Z4, Z1, Z6
-	VPADDQ       Z6, Z1, Z1
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z1, Z6, Z6
-	VPADDQ       Z5, Z1, Z1
-	VPADDQ       Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z2, Z6
-	VPADDQ       Z6, Z2, Z2
-	VALIGNQ      $0x06, Z4, Z2, Z6
-	VPADDQ       Z6, Z2, Z2
-	VALIGNQ      $0x04, Z4, Z2, Z6
-	VPADDQ       Z6, Z2, Z2
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z2, Z6, Z6
-	VPADDQ       Z5, Z2, Z2
-	VPADDQ       Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z3, Z6
-	VPADDQ       Z6, Z3, Z3
-	VALIGNQ      $0x06, Z4, Z3, Z6
-	VPADDQ       Z6, Z3, Z3
-	VALIGNQ      $0x04, Z4, Z3, Z4
-	VPADDQ       Z4, Z3, Z3
-	VMOVUPS      bits0000000000000007<>+0(SB), Z4
-	VPERMQ       Z3, Z4, Z4
-	VPADDQ       Z5, Z3, Z3
-	VPADDQ       Z4, Z5, Z5
-	VMOVSD       X5, (DX)
+	VBROADCASTSD bits0000000000000000<>+0(SB), Z8
+	VBROADCASTSD (DX), Z9
+	VALIGNQ      $0x07, Z8, Z0, Z10
+	VPADDQ       Z10, Z0, Z0
+	VALIGNQ      $0x06, Z8, Z0, Z10
+	VPADDQ       Z10, Z0, Z0
+	VALIGNQ      $0x04, Z8, Z0, Z10
+	VPADDQ       Z10, Z0, Z0
+	VBROADCASTSD bits0000000000000007<>+0(SB), Z10
+	VPERMQ       Z0, Z10, Z11
+	VPADDQ       Z9, Z0, Z0
+	VPADDQ       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z1, Z11
+	VPADDQ       Z11, Z1, Z1
+	VALIGNQ      $0x06, Z8, Z1, Z11
+	VPADDQ       Z11, Z1, Z1
+	VALIGNQ      $0x04, Z8, Z1, Z11
+	VPADDQ       Z11, Z1, Z1
+	VPERMQ       Z1, Z10, Z11
+	VPADDQ       Z9, Z1, Z1
+	VPADDQ       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z2, Z11
+	VPADDQ       Z11, Z2, Z2
+	VALIGNQ      $0x06, Z8, Z2, Z11
+	VPADDQ       Z11, Z2, Z2
+	VALIGNQ      $0x04, Z8, Z2, Z11
+	VPADDQ       Z11, Z2, Z2
+	VPERMQ       Z2, Z10, Z11
+	VPADDQ       Z9, Z2, Z2
+	VPADDQ       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z3, Z11
+	VPADDQ       Z11, Z3, Z3
+	VALIGNQ      $0x06, Z8, Z3, Z11
+	VPADDQ       Z11, Z3, Z3
+	VALIGNQ      $0x04, Z8, Z3, Z11
+	VPADDQ       Z11, Z3, Z3
+	VPERMQ       Z3, Z10, Z11
+	VPADDQ       Z9, Z3, Z3
+	VPADDQ       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z4, Z11
+	VPADDQ       Z11, Z4, Z4
+	VALIGNQ      $0x06, Z8, Z4, Z11
+	VPADDQ       Z11, Z4, Z4
+	VALIGNQ      $0x04, Z8, Z4, Z11
+	VPADDQ       Z11, Z4, Z4
+	VPERMQ       Z4, Z10, Z11
+	VPADDQ       Z9, Z4, Z4
+	VPADDQ       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z5, Z11
+	VPADDQ       Z11, Z5, Z5
+	VALIGNQ      $0x06, Z8, Z5, Z11
+	VPADDQ       Z11, Z5, Z5
+	VALIGNQ      $0x04, Z8, Z5, Z11
+	VPADDQ       Z11, Z5, Z5
+	VPERMQ       Z5, Z10, Z11
+	VPADDQ       Z9, Z5, Z5
+	VPADDQ       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z6, Z11
+	VPADDQ       Z11, Z6, Z6
+	VALIGNQ      $0x06, Z8, Z6, Z11
+	VPADDQ       Z11, Z6, Z6
+	VALIGNQ      $0x04, Z8, Z6, Z11
+	VPADDQ       Z11, Z6, Z6
+	VPERMQ       Z6, Z10, Z11
+	VPADDQ       Z9, Z6, Z6
+	VPADDQ       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z7, Z11
+	VPADDQ       Z11, Z7, Z7
+	VALIGNQ      $0x06, Z8, Z7, Z11
+	VPADDQ       Z11, Z7, Z7
+	VALIGNQ      $0x04, Z8, Z7, Z8
+	VPADDQ       Z8, Z7, Z7
+	VPERMQ       Z7, Z10, Z8
+	VPADDQ       Z9, Z7, Z7
+	VPADDQ       Z8, Z9, Z9
+	VMOVSD       X9, (DX)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -5869,21 +8325,13 @@ DATA bits0000000000000000<>+0(SB)/8, $0x0000000000000000
 DATA bits0000000000000000<>+8(SB)/8, $0x0000000000000000
 DATA bits0000000000000000<>+16(SB)/8, $0x0000000000000000
 DATA bits0000000000000000<>+24(SB)/8, $0x0000000000000000
-DATA bits0000000000000000<>+32(SB)/8, $0x0000000000000000
-DATA bits0000000000000000<>+40(SB)/8, $0x0000000000000000
-DATA bits0000000000000000<>+48(SB)/8, $0x0000000000000000
-DATA bits0000000000000000<>+56(SB)/8, $0x0000000000000000
-GLOBL bits0000000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL bits0000000000000000<>(SB), RODATA|NOPTR, $32
 
 DATA bits0000000000000007<>+0(SB)/8, $0x0000000000000007
 DATA bits0000000000000007<>+8(SB)/8, $0x0000000000000007
 DATA bits0000000000000007<>+16(SB)/8, $0x0000000000000007
 DATA bits0000000000000007<>+24(SB)/8, $0x0000000000000007
-DATA bits0000000000000007<>+32(SB)/8, $0x0000000000000007
-DATA bits0000000000000007<>+40(SB)/8, $0x0000000000000007
-DATA bits0000000000000007<>+48(SB)/8, $0x0000000000000007
-DATA bits0000000000000007<>+56(SB)/8, $0x0000000000000007
-GLOBL bits0000000000000007<>(SB), RODATA|NOPTR, $64
+GLOBL bits0000000000000007<>(SB), RODATA|NOPTR, $32
 
 // func foldAddF32_AVX512<>()
 // Requires: AVX512F
@@ -5891,11 +8339,15 @@ TEXT ·foldAddF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VADDPS  Z1, Z0, Z4
-	VADDPS  Z3, Z2, Z5
-	VADDPS  Z5, Z4, Z4
-	VADDPS  (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VADDPS  Z1, Z0, Z8
+	VADDPS  Z3, Z2, Z9
+	VADDPS  Z9, Z8, Z8
+	VADDPS  Z5, Z4, Z9
+	VADDPS  Z7, Z6, Z10
+	VADDPS  Z10, Z9, Z9
+	VADDPS  Z9, Z8, Z8
+	VADDPS  (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5906,19 +8358,19 @@ TEXT ·finishAddF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VADDPS     Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VADDPS     Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VADDPS     Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VADDPS     Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VADDPS     Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VADDPS     Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -5929,11 +8381,15 @@ TEXT ·foldAddF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VADDPD  Z1, Z0, Z4
-	VADDPD  Z3, Z2, Z5
-	VADDPD  Z5, Z4, Z4
-	VADDPD  (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VADDPD  Z1, Z0, Z8
+	VADDPD  Z3, Z2, Z9
+	VADDPD  Z9, Z8, Z8
+	VADDPD  Z5, Z4, Z9
+	VADDPD  Z7, Z6, Z10
+	VADDPD  Z10, Z9, Z9
+	VADDPD  Z9, Z8, Z8
+	VADDPD  (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -5944,17 +8400,17 @@ TEXT ·finishAddF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VADDPD     Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VADDPD     Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VADDPD     Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VADDPD     Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VADDPD     Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VADDPD     Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -5965,49 +8421,82 @@ TEXT ·prefixAddF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      bits8000000000000000<>+0(SB), Z4
-	VBROADCASTSD (DX), Z5
-	VALIGNQ      $0x07, Z4, Z0, Z6
-	VADDPD       Z6, Z0, Z0
-	VALIGNQ      $0x06, Z4, Z0, Z6
-	VADDPD       Z6, Z0, Z0
-	VALIGNQ      $0x04, Z4, Z0, Z6
-	VADDPD       Z6, Z0, Z0
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z0, Z6, Z6
-	VADDPD       Z5, Z0, Z0
-	VADDPD       Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z1, Z6
-	VADDPD       Z6, Z1, Z1
-	VALIGNQ      $0x06, Z4, Z1, Z6
-	VADDPD       Z6, Z1, Z1
-	VALIGNQ      $0x04, Z4, Z1, Z6
-	VADDPD       Z6, Z1, Z1
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z1, Z6, Z6
-	VADDPD       Z5, Z1, Z1
-	VADDPD       Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z2, Z6
-	VADDPD       Z6, Z2, Z2
-	VALIGNQ      $0x06, Z4, Z2, Z6
-	VADDPD       Z6, Z2, Z2
-	VALIGNQ      $0x04, Z4, Z2, Z6
-	VADDPD       Z6, Z2, Z2
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z2, Z6, Z6
-	VADDPD       Z5, Z2, Z2
-	VADDPD       Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z3, Z6
-	VADDPD       Z6, Z3, Z3
-	VALIGNQ      $0x06, Z4, Z3, Z6
-	VADDPD       Z6, Z3, Z3
-	VALIGNQ      $0x04, Z4, Z3, Z4
-	VADDPD       Z4, Z3, Z3
-	VMOVUPS      bits0000000000000007<>+0(SB), Z4
-	VPERMQ       Z3, Z4, Z4
-	VADDPD       Z5, Z3, Z3
-	VADDPD       Z4, Z5, Z5
-	VMOVSD       X5, (DX)
+	VBROADCASTSD bits8000000000000000<>+0(SB), Z8
+	VBROADCASTSD (DX), Z9
+	VALIGNQ      $0x07, Z8, Z0, Z10
+	VADDPD       Z10, Z0, Z0
+	VALIGNQ      $0x06, Z8, Z0, Z10
+	VADDPD       Z10, Z0, Z0
+	VALIGNQ      $0x04, Z8, Z0, Z10
+	VADDPD       Z10, Z0, Z0
+	VBROADCASTSD bits0000000000000007<>+0(SB), Z10
+	VPERMQ       Z0, Z10, Z11
+	VADDPD       Z9, Z0, Z0
+	VADDPD       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z1, Z11
+	VADDPD       Z11, Z1, Z1
+	VALIGNQ      $0x06, Z8, Z1, Z11
+	VADDPD       Z11, Z1, Z1
+	VALIGNQ      $0x04, Z8, Z1, Z11
+	VADDPD       Z11, Z1, Z1
+	VPERMQ       Z1, Z10, Z11
+	VADDPD       Z9, Z1, Z1
+	VADDPD       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z2, Z11
+	VADDPD       Z11, Z2, Z2
+	VALIGNQ      $0x06, Z8, Z2, Z11
+	VADDPD       Z11, Z2, Z2
+	VALIGNQ      $0x04, Z8, Z2, Z11
+	VADDPD       Z11, Z2, Z2
+	VPERMQ       Z2, Z10, Z11
+	VADDPD       Z9, Z2, Z2
+	VADDPD       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z3, Z11
+	VADDPD       Z11, Z3, Z3
+	VALIGNQ      $0x06, Z8, Z3, Z11
+	VADDPD       Z11, Z3, Z3
+	VALIGNQ      $0x04, Z8, Z3, Z11
+	VADDPD       Z11, Z3, Z3
+	VPERMQ       Z3, Z10, Z11
+	VADDPD       Z9, Z3, Z3
+	VADDPD       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z4, Z11
+	VADDPD       Z11, Z4, Z4
+	VALIGNQ      $0x06, Z8, Z4, Z11
+	VADDPD       Z11, Z4, Z4
+	VALIGNQ      $0x04, Z8, Z4, Z11
+	VADDPD       Z11, Z4, Z4
+	VPERMQ       Z4, Z10, Z11
+	VADDPD       Z9, Z4, Z4
+	VADDPD       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z5, Z11
+	VADDPD       Z11, Z5, Z5
+	VALIGNQ      $0x06, Z8, Z5, Z11
+	VADDPD       Z11, Z5, Z5
+	VALIGNQ      $0x04, Z8, Z5, Z11
+	VADDPD       Z11, Z5, Z5
+	VPERMQ       Z5, Z10, Z11
+	VADDPD       Z9, Z5, Z5
+	VADDPD       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z6, Z11
+	VADDPD       Z11, Z6, Z6
+	VALIGNQ      $0x06, Z8, Z6, Z11
+	VADDPD       Z11, Z6, Z6
+	VALIGNQ      $0x04, Z8, Z6, Z11
+	VADDPD       Z11, Z6, Z6
+	VPERMQ       Z6, Z10, Z11
+	VADDPD       Z9, Z6, Z6
+	VADDPD       Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z7, Z11
+	VADDPD       Z11, Z7, Z7
+	VALIGNQ      $0x06, Z8, Z7, Z11
+	VADDPD       Z11, Z7, Z7
+	VALIGNQ      $0x04, Z8, Z7, Z8
+	VADDPD       Z8, Z7, Z7
+	VPERMQ       Z7, Z10, Z8
+	VADDPD       Z9, Z7, Z7
+	VADDPD       Z8, Z9, Z9
+	VMOVSD       X9, (DX)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -6018,11 +8507,15 @@ TEXT ·foldMulU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMULLD Z1, Z0, Z4
-	VPMULLD Z3, Z2, Z5
-	VPMULLD Z5, Z4, Z4
-	VPMULLD (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMULLD Z1, Z0, Z8
+	VPMULLD Z3, Z2, Z9
+	VPMULLD Z9, Z8, Z8
+	VPMULLD Z5, Z4, Z9
+	VPMULLD Z7, Z6, Z10
+	VPMULLD Z10, Z9, Z9
+	VPMULLD Z9, Z8, Z8
+	VPMULLD (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6033,19 +8526,19 @@ TEXT ·finishMulU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMULLD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMULLD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMULLD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMULLD    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMULLD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMULLD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMULLD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMULLD    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -6056,11 +8549,15 @@ TEXT ·foldMulU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMULLQ Z1, Z0, Z4
-	VPMULLQ Z3, Z2, Z5
-	VPMULLQ Z5, Z4, Z4
-	VPMULLQ (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMULLQ Z1, Z0, Z8
+	VPMULLQ Z3, Z2, Z9
+	VPMULLQ Z9, Z8, Z8
+	VPMULLQ Z5, Z4, Z9
+	VPMULLQ Z7, Z6, Z10
+	VPMULLQ Z10, Z9, Z9
+	VPMULLQ Z9, Z8, Z8
+	VPMULLQ (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6071,17 +8568,17 @@ TEXT ·finishMulU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMULLQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMULLQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMULLQ    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMULLQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMULLQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMULLQ    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -6092,49 +8589,82 @@ TEXT ·prefixMulU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      bits0000000000000001<>+0(SB), Z4
-	VBROADCASTSD (DX), Z5
-	VALIGNQ      $0x07, Z4, Z0, Z6
-	VPMULLQ      Z6, Z0, Z0
-	VALIGNQ      $0x06, Z4, Z0, Z6
-	VPMULLQ      Z6, Z0, Z0
-	VALIGNQ      $0x04, Z4, Z0, Z6
-	VPMULLQ      Z6, Z0, Z0
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z0, Z6, Z6
-	VPMULLQ      Z5, Z0, Z0
-	VPMULLQ      Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z1, Z6
-	VPMULLQ      Z6, Z1, Z1
-	VALIGNQ      $0x06, Z4, Z1, Z6
-	VPMULLQ      Z6, Z1, Z1
-	VALIGNQ      $0x04, Z4, Z1, Z6
-	VPMULLQ      Z6, Z1, Z1
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z1, Z6, Z6
-	VPMULLQ      Z5, Z1, Z1
-	VPMULLQ      Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z2, Z6
-	VPMULLQ      Z6, Z2, Z2
-	VALIGNQ      $0x06, Z4, Z2, Z6
-	VPMULLQ      Z6, Z2, Z2
-	VALIGNQ      $0x04, Z4, Z2, Z6
-	VPMULLQ      Z6, Z2, Z2
-	VMOVUPS      bits0000000000000007<>+0(SB), Z6
-	VPERMQ       Z2, Z6, Z6
-	VPMULLQ      Z5, Z2, Z2
-	VPMULLQ      Z6, Z5, Z5
-	VALIGNQ      $0x07, Z4, Z3, Z6
-	VPMULLQ      Z6, Z3, Z3
-	VALIGNQ      $0x06, Z4, Z3, Z6
-	VPMULLQ      Z6, Z3, Z3
-	VALIGNQ      $0x04, Z4, Z3, Z4
-	VPMULLQ      Z4, Z3, Z3
-	VMOVUPS      bits0000000000000007<>+0(SB), Z4
-	VPERMQ       Z3, Z4, Z4
-	VPMULLQ      Z5, Z3, Z3
-	VPMULLQ      Z4, Z5, Z5
-	VMOVSD       X5, (DX)
+	VBROADCASTSD bits0000000000000001<>+0(SB), Z8
+	VBROADCASTSD (DX), Z9
+	VALIGNQ      $0x07, Z8, Z0, Z10
+	VPMULLQ      Z10, Z0, Z0
+	VALIGNQ      $0x06, Z8, Z0, Z10
+	VPMULLQ      Z10, Z0, Z0
+	VALIGNQ      $0x04, Z8, Z0, Z10
+	VPMULLQ      Z10, Z0, Z0
+	VBROADCASTSD bits0000000000000007<>+0(SB), Z10
+	VPERMQ       Z0, Z10, Z11
+	VPMULLQ      Z9, Z0, Z0
+	VPMULLQ      Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z1, Z11
+	VPMULLQ      Z11, Z1, Z1
+	VALIGNQ      $0x06, Z8, Z1, Z11
+	VPMULLQ      Z11, Z1, Z1
+	VALIGNQ      $0x04, Z8, Z1, Z11
+	VPMULLQ      Z11, Z1, Z1
+	VPERMQ       Z1, Z10, Z11
+	VPMULLQ      Z9, Z1, Z1
+	VPMULLQ      Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z2, Z11
+	VPMULLQ      Z11, Z2, Z2
+	VALIGNQ      $0x06, Z8, Z2, Z11
+	VPMULLQ      Z11, Z2, Z2
+	VALIGNQ      $0x04, Z8, Z2, Z11
+	VPMULLQ      Z11, Z2, Z2
+	VPERMQ       Z2, Z10, Z11
+	VPMULLQ      Z9, Z2, Z2
+	VPMULLQ      Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z3, Z11
+	VPMULLQ      Z11, Z3, Z3
+	VALIGNQ      $0x06, Z8, Z3, Z11
+	VPMULLQ      Z11, Z3, Z3
+	VALIGNQ      $0x04, Z8, Z3, Z11
+	VPMULLQ      Z11, Z3, Z3
+	VPERMQ       Z3, Z10, Z11
+	VPMULLQ      Z9, Z3, Z3
+	VPMULLQ      Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z4, Z11
+	VPMULLQ      Z11, Z4, Z4
+	VALIGNQ      $0x06, Z8, Z4, Z11
+	VPMULLQ      Z11, Z4, Z4
+	VALIGNQ      $0x04, Z8, Z4, Z11
+	VPMULLQ      Z11, Z4, Z4
+	VPERMQ       Z4, Z10, Z11
+	VPMULLQ      Z9, Z4, Z4
+	VPMULLQ      Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z5, Z11
+	VPMULLQ      Z11, Z5, Z5
+	VALIGNQ      $0x06, Z8, Z5, Z11
+	VPMULLQ      Z11, Z5, Z5
+	VALIGNQ      $0x04, Z8, Z5, Z11
+	VPMULLQ      Z11, Z5, Z5
+	VPERMQ       Z5, Z10, Z11
+	VPMULLQ      Z9, Z5, Z5
+	VPMULLQ      Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z6, Z11
+	VPMULLQ      Z11, Z6, Z6
+	VALIGNQ      $0x06, Z8, Z6, Z11
+	VPMULLQ      Z11, Z6, Z6
+	VALIGNQ      $0x04, Z8, Z6, Z11
+	VPMULLQ      Z11, Z6, Z6
+	VPERMQ       Z6, Z10, Z11
+	VPMULLQ      Z9, Z6, Z6
+	VPMULLQ      Z11, Z9, Z9
+	VALIGNQ      $0x07, Z8, Z7, Z11
+	VPMULLQ      Z11, Z7, Z7
+	VALIGNQ      $0x06, Z8, Z7, Z11
+	VPMULLQ      Z11, Z7, Z7
+	VALIGNQ      $0x04, Z8, Z7, Z8
+	VPMULLQ      Z8, Z7, Z7
+	VPERMQ       Z7, Z10, Z8
+	VPMULLQ      Z9, Z7, Z7
+	VPMULLQ      Z8, Z9, Z9
+	VMOVSD       X9, (DX)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
@@ -6143,11 +8673,7 @@ DATA bits0000000000000001<>+0(SB)/8, $0x0000000000000001
 DATA bits0000000000000001<>+8(SB)/8, $0x0000000000000001
 DATA bits0000000000000001<>+16(SB)/8, $0x0000000000000001
 DATA bits0000000000000001<>+24(SB)/8, $0x0000000000000001
-DATA bits0000000000000001<>+32(SB)/8, $0x0000000000000001
-DATA bits0000000000000001<>+40(SB)/8, $0x0000000000000001
-DATA bits0000000000000001<>+48(SB)/8, $0x0000000000000001
-DATA bits0000000000000001<>+56(SB)/8, $0x0000000000000001
-GLOBL bits0000000000000001<>(SB), RODATA|NOPTR, $64
+GLOBL bits0000000000000001<>(SB), RODATA|NOPTR, $32
 
 // func foldMulF32_AVX512<>()
 // Requires: AVX512F
@@ -6155,11 +8681,15 @@ TEXT ·foldMulF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMULPS  Z1, Z0, Z4
-	VMULPS  Z3, Z2, Z5
-	VMULPS  Z5, Z4, Z4
-	VMULPS  (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VMULPS  Z1, Z0, Z8
+	VMULPS  Z3, Z2, Z9
+	VMULPS  Z9, Z8, Z8
+	VMULPS  Z5, Z4, Z9
+	VMULPS  Z7, Z6, Z10
+	VMULPS  Z10, Z9, Z9
+	VMULPS  Z9, Z8, Z8
+	VMULPS  (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6170,19 +8700,19 @@ TEXT ·finishMulF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VMULPS     Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VMULPS     Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VMULPS     Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VMULPS     Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VMULPS     Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VMULPS     Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VMULPS     Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VMULPS     Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -6193,11 +8723,15 @@ TEXT ·foldMulF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMULPD  Z1, Z0, Z4
-	VMULPD  Z3, Z2, Z5
-	VMULPD  Z5, Z4, Z4
-	VMULPD  (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VMULPD  Z1, Z0, Z8
+	VMULPD  Z3, Z2, Z9
+	VMULPD  Z9, Z8, Z8
+	VMULPD  Z5, Z4, Z9
+	VMULPD  Z7, Z6, Z10
+	VMULPD  Z10, Z9, Z9
+	VMULPD  Z9, Z8, Z8
+	VMULPD  (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6208,17 +8742,17 @@ TEXT ·finishMulF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VMULPD     Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VMULPD     Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VMULPD     Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VMULPD     Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VMULPD     Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VMULPD     Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
@@ -6229,11 +8763,15 @@ TEXT ·foldMaxU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMAXUD Z1, Z0, Z4
-	VPMAXUD Z3, Z2, Z5
-	VPMAXUD Z5, Z4, Z4
-	VPMAXUD (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMAXUD Z1, Z0, Z8
+	VPMAXUD Z3, Z2, Z9
+	VPMAXUD Z9, Z8, Z8
+	VPMAXUD Z5, Z4, Z9
+	VPMAXUD Z7, Z6, Z10
+	VPMAXUD Z10, Z9, Z9
+	VPMAXUD Z9, Z8, Z8
+	VPMAXUD (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6244,42 +8782,40 @@ TEXT ·finishMaxU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMaxU32_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMaxU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x06, Z4, Z0, K1
-	VPMOVM2D     K1, Z5
-	VPCMPUD      $0x06, Z4, Z1, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUD      $0x06, Z4, Z2, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUD      $0x06, Z4, Z3, K1
-	VPMOVM2D     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPMAXUD      Z1, Z0, Z9
+	VPMAXUD      Z3, Z2, Z10
+	VPMAXUD      Z10, Z9, Z9
+	VPMAXUD      Z5, Z4, Z10
+	VPMAXUD      Z7, Z6, Z11
+	VPMAXUD      Z11, Z10, Z10
+	VPMAXUD      Z10, Z9, Z9
+	VPCMPUD      $0x06, Z8, Z9, K1
+	VPMOVM2D     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -6287,44 +8823,77 @@ TEXT ·bestMaxU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMAXUD    Z1, Z0, Z4
-	VPMAXUD    Z3, Z2, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMAXUD    Z5, Z4, Z4
-	VMOVSS     X4, (DX)
-	XORQ       BX, BX
-	VPCMPUD    $0x00, Z4, Z3, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUD    $0x00, Z4, Z2, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUD    $0x00, Z4, Z1, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUD    $0x00, Z4, Z0, K1
-	VPMOVM2D   K1, Z4
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMAXUD    Z1, Z0, Z8
+	VPMAXUD    Z3, Z2, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VPMAXUD    Z5, Z4, Z9
+	VPMAXUD    Z7, Z6, Z10
+	VPMAXUD    Z10, Z9, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMAXUD    Z9, Z8, Z8
+	VMOVSS     X8, (DX)
+	VPCMPUD    $0x00, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       112(BX), BX
+	VPCMPUD    $0x00, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       96(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       80(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       64(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z0, K1
+	VPMOVM2D   K1, Z8
+	VPMOVD2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -6341,11 +8910,15 @@ TEXT ·foldMaxU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMAXUQ Z1, Z0, Z4
-	VPMAXUQ Z3, Z2, Z5
-	VPMAXUQ Z5, Z4, Z4
-	VPMAXUQ (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMAXUQ Z1, Z0, Z8
+	VPMAXUQ Z3, Z2, Z9
+	VPMAXUQ Z9, Z8, Z8
+	VPMAXUQ Z5, Z4, Z9
+	VPMAXUQ Z7, Z6, Z10
+	VPMAXUQ Z10, Z9, Z9
+	VPMAXUQ Z9, Z8, Z8
+	VPMAXUQ (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6356,40 +8929,38 @@ TEXT ·finishMaxU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXUQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXUQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXUQ    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXUQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXUQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXUQ    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMaxU64_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMaxU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x06, Z4, Z0, K1
-	VPMOVM2Q     K1, Z5
-	VPCMPUQ      $0x06, Z4, Z1, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUQ      $0x06, Z4, Z2, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUQ      $0x06, Z4, Z3, K1
-	VPMOVM2Q     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPMAXUQ      Z1, Z0, Z9
+	VPMAXUQ      Z3, Z2, Z10
+	VPMAXUQ      Z10, Z9, Z9
+	VPMAXUQ      Z5, Z4, Z10
+	VPMAXUQ      Z7, Z6, Z11
+	VPMAXUQ      Z11, Z10, Z10
+	VPMAXUQ      Z10, Z9, Z9
+	VPCMPUQ      $0x06, Z8, Z9, K1
+	VPMOVM2Q     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -6397,42 +8968,75 @@ TEXT ·bestMaxU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMAXUQ    Z1, Z0, Z4
-	VPMAXUQ    Z3, Z2, Z5
-	VPMAXUQ    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXUQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXUQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXUQ    Z5, Z4, Z4
-	VMOVSD     X4, (DX)
-	XORQ       BX, BX
-	VPCMPUQ    $0x00, Z4, Z3, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUQ    $0x00, Z4, Z2, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUQ    $0x00, Z4, Z1, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUQ    $0x00, Z4, Z0, K1
-	VPMOVM2Q   K1, Z4
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMAXUQ    Z1, Z0, Z8
+	VPMAXUQ    Z3, Z2, Z9
+	VPMAXUQ    Z9, Z8, Z8
+	VPMAXUQ    Z5, Z4, Z9
+	VPMAXUQ    Z7, Z6, Z10
+	VPMAXUQ    Z10, Z9, Z9
+	VPMAXUQ    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXUQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXUQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXUQ    Z9, Z8, Z8
+	VMOVSD     X8, (DX)
+	VPCMPUQ    $0x00, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       56(BX), BX
+	VPCMPUQ    $0x00, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       40(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       24(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       8(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z0, K1
+	VPMOVM2Q   K1, Z8
+	VPMOVQ2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -6449,11 +9053,15 @@ TEXT ·foldMaxI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMAXSD Z1, Z0, Z4
-	VPMAXSD Z3, Z2, Z5
-	VPMAXSD Z5, Z4, Z4
-	VPMAXSD (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMAXSD Z1, Z0, Z8
+	VPMAXSD Z3, Z2, Z9
+	VPMAXSD Z9, Z8, Z8
+	VPMAXSD Z5, Z4, Z9
+	VPMAXSD Z7, Z6, Z10
+	VPMAXSD Z10, Z9, Z9
+	VPMAXSD Z9, Z8, Z8
+	VPMAXSD (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6464,42 +9072,40 @@ TEXT ·finishMaxI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMaxI32_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMaxI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPD       $0x06, Z4, Z0, K1
-	VPMOVM2D     K1, Z5
-	VPCMPD       $0x06, Z4, Z1, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPD       $0x06, Z4, Z2, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPD       $0x06, Z4, Z3, K1
-	VPMOVM2D     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPMAXSD      Z1, Z0, Z9
+	VPMAXSD      Z3, Z2, Z10
+	VPMAXSD      Z10, Z9, Z9
+	VPMAXSD      Z5, Z4, Z10
+	VPMAXSD      Z7, Z6, Z11
+	VPMAXSD      Z11, Z10, Z10
+	VPMAXSD      Z10, Z9, Z9
+	VPCMPD       $0x06, Z8, Z9, K1
+	VPMOVM2D     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -6507,44 +9113,77 @@ TEXT ·bestMaxI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMAXSD    Z1, Z0, Z4
-	VPMAXSD    Z3, Z2, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMAXSD    Z5, Z4, Z4
-	VMOVSS     X4, (DX)
-	XORQ       BX, BX
-	VPCMPD     $0x00, Z4, Z3, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPD     $0x00, Z4, Z2, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPD     $0x00, Z4, Z1, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPD     $0x00, Z4, Z0, K1
-	VPMOVM2D   K1, Z4
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMAXSD    Z1, Z0, Z8
+	VPMAXSD    Z3, Z2, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VPMAXSD    Z5, Z4, Z9
+	VPMAXSD    Z7, Z6, Z10
+	VPMAXSD    Z10, Z9, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMAXSD    Z9, Z8, Z8
+	VMOVSS     X8, (DX)
+	VPCMPD     $0x00, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       112(BX), BX
+	VPCMPD     $0x00, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       96(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       80(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       64(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z0, K1
+	VPMOVM2D   K1, Z8
+	VPMOVD2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -6561,11 +9200,15 @@ TEXT ·foldMaxI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMAXSQ Z1, Z0, Z4
-	VPMAXSQ Z3, Z2, Z5
-	VPMAXSQ Z5, Z4, Z4
-	VPMAXSQ (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMAXSQ Z1, Z0, Z8
+	VPMAXSQ Z3, Z2, Z9
+	VPMAXSQ Z9, Z8, Z8
+	VPMAXSQ Z5, Z4, Z9
+	VPMAXSQ Z7, Z6, Z10
+	VPMAXSQ Z10, Z9, Z9
+	VPMAXSQ Z9, Z8, Z8
+	VPMAXSQ (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -6576,40 +9219,38 @@ TEXT ·finishMaxI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXSQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXSQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXSQ    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXSQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXSQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXSQ    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMaxI64_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMaxI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPQ       $0x06, Z4, Z0, K1
-	VPMOVM2Q     K1, Z5
-	VPCMPQ       $0x06, Z4, Z1, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPQ       $0x06, Z4, Z2, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPQ       $0x06, Z4, Z3, K1
-	VPMOVM2Q     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPMAXSQ      Z1, Z0, Z9
+	VPMAXSQ      Z3, Z2, Z10
+	VPMAXSQ      Z10, Z9, Z9
+	VPMAXSQ      Z5, Z4, Z10
+	VPMAXSQ      Z7, Z6, Z11
+	VPMAXSQ      Z11, Z10, Z10
+	VPMAXSQ      Z10, Z9, Z9
+	VPCMPQ       $0x06, Z8, Z9, K1
+	VPMOVM2Q     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -6617,42 +9258,75 @@ TEXT ·bestMaxI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMAXSQ    Z1, Z0, Z4
-	VPMAXSQ    Z3, Z2, Z5
-	VPMAXSQ    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMAXSQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMAXSQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMAXSQ    Z5, Z4, Z4
-	VMOVSD     X4, (DX)
-	XORQ       BX, BX
-	VPCMPQ     $0x00, Z4, Z3, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPQ     $0x00, Z4, Z2, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPQ     $0x00, Z4, Z1, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPQ     $0x00, Z4, Z0, K1
-	VPMOVM2Q   K1, Z4
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMAXSQ    Z1, Z0, Z8
+	VPMAXSQ    Z3, Z2, Z9
+	VPMAXSQ    Z9, Z8, Z8
+	VPMAXSQ    Z5, Z4, Z9
+	VPMAXSQ    Z7, Z6, Z10
+	VPMAXSQ    Z10, Z9, Z9
+	VPMAXSQ    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMAXSQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMAXSQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMAXSQ    Z9, Z8, Z8
+	VMOVSD     X8, (DX)
+	VPCMPQ     $0x00, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       56(BX), BX
+	VPCMPQ     $0x00, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       40(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       24(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       8(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z0, K1
+	VPMOVM2Q   K1, Z8
+	VPMOVQ2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -6666,102 +9340,123 @@ challenged:
 // func foldMaxF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·foldMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VANDPS   Z1, Z0, Z4
-	VANDPS   Z3, Z2, Z5
-	VANDPS   Z5, Z4, Z4
-	VORPS    bits7fffffff7fffffff<>+0(SB), Z4, Z4
-	VMAXPS   Z1, Z0, Z5
-	VMAXPS   Z3, Z2, Z6
-	VMAXPS   Z6, Z5, Z5
-	VANDPS   Z4, Z5, Z4
-	VCMPPS   $0x03, Z1, Z0, K1
-	VPMOVM2D K1, Z5
-	VCMPPS   $0x03, Z3, Z2, K1
-	VPMOVM2D K1, Z6
-	VORPS    Z6, Z5, Z5
-	VORPS    Z5, Z4, Z4
-	VMOVUPS  (DX), Z5
-	VANDPS   Z5, Z4, Z6
-	VORPS    bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS   Z5, Z4, Z7
-	VANDPS   Z6, Z7, Z6
-	VCMPPS   $0x03, Z5, Z4, K1
-	VPMOVM2D K1, Z4
-	VORPS    Z4, Z6, Z4
-	VMOVUPS  Z4, (DX)
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VANDPS       Z1, Z0, Z8
+	VANDPS       Z3, Z2, Z9
+	VANDPS       Z9, Z8, Z8
+	VANDPS       Z5, Z4, Z9
+	VANDPS       Z7, Z6, Z10
+	VANDPS       Z10, Z9, Z9
+	VANDPS       Z9, Z8, Z8
+	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z9
+	VORPS        Z9, Z8, Z8
+	VMAXPS       Z1, Z0, Z10
+	VMAXPS       Z3, Z2, Z11
+	VMAXPS       Z11, Z10, Z10
+	VMAXPS       Z5, Z4, Z11
+	VMAXPS       Z7, Z6, Z12
+	VMAXPS       Z12, Z11, Z11
+	VMAXPS       Z11, Z10, Z10
+	VANDPS       Z8, Z10, Z8
+	VCMPPS       $0x07, Z0, Z1, K1
+	VCMPPS       $0x07, Z2, Z3, K1, K1
+	VCMPPS       $0x07, Z4, Z5, K1, K1
+	VCMPPS       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VMOVUPS      (DX), Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPS       Z10, Z8, Z9
+	VANDPS       Z11, Z9, Z9
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVUPS      Z8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func finishMaxF32_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ       instruction_a+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	MOVQ       instruction_b+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
-	LEAQ       instruction__size+0(AX), AX
-	MOVQ       instruction_handler+0(AX), DX
-	JMP        DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z9
+	VANDPS       Z9, Z8, Z10
+	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z11
+	VORPS        Z11, Z10, Z10
+	VMAXPS       Z9, Z8, Z12
+	VANDPS       Z10, Z12, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z9
+	VANDPS       Z9, Z8, Z10
+	VORPS        Z11, Z10, Z10
+	VMAXPS       Z9, Z8, Z12
+	VANDPS       Z10, Z12, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VPERMILPS    $0x4e, Z8, Z9
+	VANDPS       Z9, Z8, Z10
+	VORPS        Z11, Z10, Z10
+	VMAXPS       Z9, Z8, Z12
+	VANDPS       Z10, Z12, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VPERMILPS    $0xb1, Z8, Z9
+	VANDPS       Z9, Z8, Z10
+	VORPS        Z11, Z10, Z10
+	VMAXPS       Z9, Z8, Z11
+	VANDPS       Z10, Z11, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	MOVQ         instruction_b+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_b+operand_offset+0(AX), DX
+	VMOVSS       X8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func bestMaxF32_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x06, Z4, Z0, K1
-	VPMOVM2D     K1, Z5
-	VCMPPS       $0x06, Z4, Z1, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPS       $0x06, Z4, Z2, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPS       $0x06, Z4, Z3, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPTESTMD     Z5, Z5, K1
+	VBROADCASTSS (DX), Z8
+	VMAXPS       Z1, Z0, Z9
+	VMAXPS       Z3, Z2, Z10
+	VMAXPS       Z10, Z9, Z9
+	VMAXPS       Z5, Z4, Z10
+	VMAXPS       Z7, Z6, Z11
+	VMAXPS       Z11, Z10, Z10
+	VMAXPS       Z10, Z9, Z9
+	VCMPPS       $0x06, Z8, Z9, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z0, Z1, K1
+	VCMPPS       $0x07, Z2, Z3, K1, K1
+	VCMPPS       $0x07, Z4, Z5, K1, K1
+	VCMPPS       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPTESTMD     Z9, Z9, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -6769,99 +9464,154 @@ TEXT ·bestMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISS   X4, X4
-	JPS        done
-	VANDPS     Z1, Z0, Z4
-	VANDPS     Z3, Z2, Z5
-	VANDPS     Z5, Z4, Z4
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z4, Z4
-	VMAXPS     Z1, Z0, Z5
-	VMAXPS     Z3, Z2, Z6
-	VMAXPS     Z6, Z5, Z5
-	VANDPS     Z4, Z5, Z4
-	VCMPPS     $0x03, Z1, Z0, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z3, Z2, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	VORPS      Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffff7fffffff<>+0(SB), Z6, Z6
-	VMAXPS     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VMOVSS     X4, (DX)
-	XORQ       BX, BX
-	VCMPPS     $0x00, Z4, Z3, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z3, Z3, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPS     $0x00, Z4, Z2, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z2, Z2, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPS     $0x00, Z4, Z1, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z1, Z1, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPS     $0x00, Z4, Z0, K1
-	VPMOVM2D   K1, Z4
-	VCMPPS     $0x03, Z0, Z0, K1
-	VPMOVM2D   K1, Z5
-	VORPS      Z5, Z4, Z4
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	TZCNTQ     BX, BX
-	ADDQ       instruction_imm+0(AX), BX
-	MOVQ       instruction_b+operand_cursor+0(AX), SI
-	MOVQ       (DI)(SI*1), SI
-	ADDQ       instruction_b+operand_offset+0(AX), SI
-	ADDQ       (SI), BX
-	MOVQ       BX, 64(DX)
+	VUCOMISS     X8, X8
+	JPS          done
+	VANDPS       Z1, Z0, Z8
+	VANDPS       Z3, Z2, Z9
+	VANDPS       Z9, Z8, Z8
+	VANDPS       Z5, Z4, Z9
+	VANDPS       Z7, Z6, Z10
+	VANDPS       Z10, Z9, Z9
+	VANDPS       Z9, Z8, Z8
+	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z9
+	VORPS        Z9, Z8, Z8
+	VMAXPS       Z1, Z0, Z10
+	VMAXPS       Z3, Z2, Z11
+	VMAXPS       Z11, Z10, Z10
+	VMAXPS       Z5, Z4, Z11
+	VMAXPS       Z7, Z6, Z12
+	VMAXPS       Z12, Z11, Z11
+	VMAXPS       Z11, Z10, Z10
+	VANDPS       Z8, Z10, Z8
+	VCMPPS       $0x07, Z0, Z1, K1
+	VCMPPS       $0x07, Z2, Z3, K1, K1
+	VCMPPS       $0x07, Z4, Z5, K1, K1
+	VCMPPS       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPS       Z10, Z8, Z12
+	VANDPS       Z11, Z12, Z11
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPS       Z10, Z8, Z12
+	VANDPS       Z11, Z12, Z11
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VPERMILPS    $0x4e, Z8, Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPS       Z10, Z8, Z12
+	VANDPS       Z11, Z12, Z11
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VPERMILPS    $0xb1, Z8, Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPS       Z10, Z8, Z9
+	VANDPS       Z11, Z9, Z9
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVSS       X8, (DX)
+	VCMPPS       $0x00, Z8, Z7, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z7, Z7, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, BX
+	TZCNTQ       BX, BX
+	LEAQ         112(BX), BX
+	VCMPPS       $0x00, Z8, Z6, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z6, Z6, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         96(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z5, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z5, Z5, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         80(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z4, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z4, Z4, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         64(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z3, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z3, Z3, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         48(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z2, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         32(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z1, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z1, Z1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         16(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z0, K1
+	VPMOVM2D     K1, Z8
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z9
+	VORPS        Z9, Z8, Z8
+	VPMOVD2M     Z8, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         (SI), SI
+	CMOVQCC      SI, BX
+	ADDQ         instruction_imm+0(AX), BX
+	MOVQ         instruction_b+operand_cursor+0(AX), SI
+	MOVQ         (DI)(SI*1), SI
+	ADDQ         instruction_b+operand_offset+0(AX), SI
+	ADDQ         (SI), BX
+	MOVQ         BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
@@ -6871,94 +9621,114 @@ done:
 // func foldMaxF64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·foldMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VANDPS   Z1, Z0, Z4
-	VANDPS   Z3, Z2, Z5
-	VANDPS   Z5, Z4, Z4
-	VORPS    bits7fffffffffffffff<>+0(SB), Z4, Z4
-	VMAXPD   Z1, Z0, Z5
-	VMAXPD   Z3, Z2, Z6
-	VMAXPD   Z6, Z5, Z5
-	VANDPS   Z4, Z5, Z4
-	VCMPPD   $0x03, Z1, Z0, K1
-	VPMOVM2Q K1, Z5
-	VCMPPD   $0x03, Z3, Z2, K1
-	VPMOVM2Q K1, Z6
-	VORPS    Z6, Z5, Z5
-	VORPS    Z5, Z4, Z4
-	VMOVUPS  (DX), Z5
-	VANDPS   Z5, Z4, Z6
-	VORPS    bits7fffffffffffffff<>+0(SB), Z6, Z6
-	VMAXPD   Z5, Z4, Z7
-	VANDPS   Z6, Z7, Z6
-	VCMPPD   $0x03, Z5, Z4, K1
-	VPMOVM2Q K1, Z4
-	VORPS    Z4, Z6, Z4
-	VMOVUPS  Z4, (DX)
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VANDPS       Z1, Z0, Z8
+	VANDPS       Z3, Z2, Z9
+	VANDPS       Z9, Z8, Z8
+	VANDPS       Z5, Z4, Z9
+	VANDPS       Z7, Z6, Z10
+	VANDPS       Z10, Z9, Z9
+	VANDPS       Z9, Z8, Z8
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z9
+	VORPS        Z9, Z8, Z8
+	VMAXPD       Z1, Z0, Z10
+	VMAXPD       Z3, Z2, Z11
+	VMAXPD       Z11, Z10, Z10
+	VMAXPD       Z5, Z4, Z11
+	VMAXPD       Z7, Z6, Z12
+	VMAXPD       Z12, Z11, Z11
+	VMAXPD       Z11, Z10, Z10
+	VANDPS       Z8, Z10, Z8
+	VCMPPD       $0x07, Z0, Z1, K1
+	VCMPPD       $0x07, Z2, Z3, K1, K1
+	VCMPPD       $0x07, Z4, Z5, K1, K1
+	VCMPPD       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VMOVUPS      (DX), Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPD       Z10, Z8, Z9
+	VANDPS       Z11, Z9, Z9
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVUPS      Z8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func finishMaxF64_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ       instruction_a+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffffffffffff<>+0(SB), Z6, Z6
-	VMAXPD     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffffffffffff<>+0(SB), Z6, Z6
-	VMAXPD     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffffffffffff<>+0(SB), Z6, Z6
-	VMAXPD     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	MOVQ       instruction_b+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
-	LEAQ       instruction__size+0(AX), AX
-	MOVQ       instruction_handler+0(AX), DX
-	JMP        DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z9
+	VANDPS       Z9, Z8, Z10
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z11
+	VORPS        Z11, Z10, Z10
+	VMAXPD       Z9, Z8, Z12
+	VANDPS       Z10, Z12, Z10
+	VCMPPD       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z9
+	VANDPS       Z9, Z8, Z10
+	VORPS        Z11, Z10, Z10
+	VMAXPD       Z9, Z8, Z12
+	VANDPS       Z10, Z12, Z10
+	VCMPPD       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VPERMILPS    $0x4e, Z8, Z9
+	VANDPS       Z9, Z8, Z10
+	VORPS        Z11, Z10, Z10
+	VMAXPD       Z9, Z8, Z11
+	VANDPS       Z10, Z11, Z10
+	VCMPPD       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z10, Z8
+	MOVQ         instruction_b+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_b+operand_offset+0(AX), DX
+	VMOVSD       X8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func bestMaxF64_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x06, Z4, Z0, K1
-	VPMOVM2Q     K1, Z5
-	VCMPPD       $0x06, Z4, Z1, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPD       $0x06, Z4, Z2, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPD       $0x06, Z4, Z3, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPTESTMD     Z5, Z5, K1
+	VBROADCASTSD (DX), Z8
+	VMAXPD       Z1, Z0, Z9
+	VMAXPD       Z3, Z2, Z10
+	VMAXPD       Z10, Z9, Z9
+	VMAXPD       Z5, Z4, Z10
+	VMAXPD       Z7, Z6, Z11
+	VMAXPD       Z11, Z10, Z10
+	VMAXPD       Z10, Z9, Z9
+	VCMPPD       $0x06, Z8, Z9, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x07, Z0, Z1, K1
+	VCMPPD       $0x07, Z2, Z3, K1, K1
+	VCMPPD       $0x07, Z4, Z5, K1, K1
+	VCMPPD       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPTESTMD     Z9, Z9, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -6966,91 +9736,145 @@ TEXT ·bestMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISD   X4, X4
-	JPS        done
-	VANDPS     Z1, Z0, Z4
-	VANDPS     Z3, Z2, Z5
-	VANDPS     Z5, Z4, Z4
-	VORPS      bits7fffffffffffffff<>+0(SB), Z4, Z4
-	VMAXPD     Z1, Z0, Z5
-	VMAXPD     Z3, Z2, Z6
-	VMAXPD     Z6, Z5, Z5
-	VANDPS     Z4, Z5, Z4
-	VCMPPD     $0x03, Z1, Z0, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z3, Z2, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	VORPS      Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffffffffffff<>+0(SB), Z6, Z6
-	VMAXPD     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffffffffffff<>+0(SB), Z6, Z6
-	VMAXPD     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VANDPS     Z5, Z4, Z6
-	VORPS      bits7fffffffffffffff<>+0(SB), Z6, Z6
-	VMAXPD     Z5, Z4, Z7
-	VANDPS     Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VMOVSD     X4, (DX)
-	XORQ       BX, BX
-	VCMPPD     $0x00, Z4, Z3, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z3, Z3, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPD     $0x00, Z4, Z2, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z2, Z2, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPD     $0x00, Z4, Z1, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z1, Z1, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPD     $0x00, Z4, Z0, K1
-	VPMOVM2Q   K1, Z4
-	VCMPPD     $0x03, Z0, Z0, K1
-	VPMOVM2Q   K1, Z5
-	VORPS      Z5, Z4, Z4
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	TZCNTQ     BX, BX
-	ADDQ       instruction_imm+0(AX), BX
-	MOVQ       instruction_b+operand_cursor+0(AX), SI
-	MOVQ       (DI)(SI*1), SI
-	ADDQ       instruction_b+operand_offset+0(AX), SI
-	ADDQ       (SI), BX
-	MOVQ       BX, 64(DX)
+	VUCOMISD     X8, X8
+	JPS          done
+	VANDPS       Z1, Z0, Z8
+	VANDPS       Z3, Z2, Z9
+	VANDPS       Z9, Z8, Z8
+	VANDPS       Z5, Z4, Z9
+	VANDPS       Z7, Z6, Z10
+	VANDPS       Z10, Z9, Z9
+	VANDPS       Z9, Z8, Z8
+	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z9
+	VORPS        Z9, Z8, Z8
+	VMAXPD       Z1, Z0, Z10
+	VMAXPD       Z3, Z2, Z11
+	VMAXPD       Z11, Z10, Z10
+	VMAXPD       Z5, Z4, Z11
+	VMAXPD       Z7, Z6, Z12
+	VMAXPD       Z12, Z11, Z11
+	VMAXPD       Z11, Z10, Z10
+	VANDPS       Z8, Z10, Z8
+	VCMPPD       $0x07, Z0, Z1, K1
+	VCMPPD       $0x07, Z2, Z3, K1, K1
+	VCMPPD       $0x07, Z4, Z5, K1, K1
+	VCMPPD       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPD       Z10, Z8, Z12
+	VANDPS       Z11, Z12, Z11
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPD       Z10, Z8, Z12
+	VANDPS       Z11, Z12, Z11
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VPERMILPS    $0x4e, Z8, Z10
+	VANDPS       Z10, Z8, Z11
+	VORPS        Z9, Z11, Z11
+	VMAXPD       Z10, Z8, Z9
+	VANDPS       Z11, Z9, Z9
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVSD       X8, (DX)
+	VCMPPD       $0x00, Z8, Z7, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z7, Z7, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, BX
+	TZCNTQ       BX, BX
+	LEAQ         56(BX), BX
+	VCMPPD       $0x00, Z8, Z6, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z6, Z6, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         48(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z5, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z5, Z5, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         40(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z4, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z4, Z4, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         32(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z3, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z3, Z3, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         24(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z2, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z2, Z2, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         16(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z1, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z1, Z1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         8(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z0, K1
+	VPMOVM2Q     K1, Z8
+	VCMPPD       $0x03, Z0, Z0, K1
+	VPMOVM2Q     K1, Z9
+	VORPS        Z9, Z8, Z8
+	VPMOVQ2M     Z8, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         (SI), SI
+	CMOVQCC      SI, BX
+	ADDQ         instruction_imm+0(AX), BX
+	MOVQ         instruction_b+operand_cursor+0(AX), SI
+	MOVQ         (DI)(SI*1), SI
+	ADDQ         instruction_b+operand_offset+0(AX), SI
+	ADDQ         (SI), BX
+	MOVQ         BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
@@ -7063,11 +9887,15 @@ TEXT ·foldMinU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMINUD Z1, Z0, Z4
-	VPMINUD Z3, Z2, Z5
-	VPMINUD Z5, Z4, Z4
-	VPMINUD (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMINUD Z1, Z0, Z8
+	VPMINUD Z3, Z2, Z9
+	VPMINUD Z9, Z8, Z8
+	VPMINUD Z5, Z4, Z9
+	VPMINUD Z7, Z6, Z10
+	VPMINUD Z10, Z9, Z9
+	VPMINUD Z9, Z8, Z8
+	VPMINUD (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -7078,42 +9906,40 @@ TEXT ·finishMinU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMinU32_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMinU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPUD      $0x06, Z0, Z4, K1
-	VPMOVM2D     K1, Z5
-	VPCMPUD      $0x06, Z1, Z4, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUD      $0x06, Z2, Z4, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUD      $0x06, Z3, Z4, K1
-	VPMOVM2D     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPMINUD      Z1, Z0, Z9
+	VPMINUD      Z3, Z2, Z10
+	VPMINUD      Z10, Z9, Z9
+	VPMINUD      Z5, Z4, Z10
+	VPMINUD      Z7, Z6, Z11
+	VPMINUD      Z11, Z10, Z10
+	VPMINUD      Z10, Z9, Z9
+	VPCMPUD      $0x06, Z9, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -7121,44 +9947,77 @@ TEXT ·bestMinU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMINUD    Z1, Z0, Z4
-	VPMINUD    Z3, Z2, Z5
-	VPMINUD    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMINUD    Z5, Z4, Z4
-	VMOVSS     X4, (DX)
-	XORQ       BX, BX
-	VPCMPUD    $0x00, Z4, Z3, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUD    $0x00, Z4, Z2, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUD    $0x00, Z4, Z1, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUD    $0x00, Z4, Z0, K1
-	VPMOVM2D   K1, Z4
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMINUD    Z1, Z0, Z8
+	VPMINUD    Z3, Z2, Z9
+	VPMINUD    Z9, Z8, Z8
+	VPMINUD    Z5, Z4, Z9
+	VPMINUD    Z7, Z6, Z10
+	VPMINUD    Z10, Z9, Z9
+	VPMINUD    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMINUD    Z9, Z8, Z8
+	VMOVSS     X8, (DX)
+	VPCMPUD    $0x00, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       112(BX), BX
+	VPCMPUD    $0x00, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       96(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       80(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       64(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUD    $0x00, Z8, Z0, K1
+	VPMOVM2D   K1, Z8
+	VPMOVD2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -7175,11 +10034,15 @@ TEXT ·foldMinU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMINUQ Z1, Z0, Z4
-	VPMINUQ Z3, Z2, Z5
-	VPMINUQ Z5, Z4, Z4
-	VPMINUQ (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMINUQ Z1, Z0, Z8
+	VPMINUQ Z3, Z2, Z9
+	VPMINUQ Z9, Z8, Z8
+	VPMINUQ Z5, Z4, Z9
+	VPMINUQ Z7, Z6, Z10
+	VPMINUQ Z10, Z9, Z9
+	VPMINUQ Z9, Z8, Z8
+	VPMINUQ (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -7190,40 +10053,38 @@ TEXT ·finishMinU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINUQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINUQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINUQ    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINUQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINUQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINUQ    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMinU64_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMinU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPUQ      $0x06, Z0, Z4, K1
-	VPMOVM2Q     K1, Z5
-	VPCMPUQ      $0x06, Z1, Z4, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUQ      $0x06, Z2, Z4, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPUQ      $0x06, Z3, Z4, K1
-	VPMOVM2Q     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPMINUQ      Z1, Z0, Z9
+	VPMINUQ      Z3, Z2, Z10
+	VPMINUQ      Z10, Z9, Z9
+	VPMINUQ      Z5, Z4, Z10
+	VPMINUQ      Z7, Z6, Z11
+	VPMINUQ      Z11, Z10, Z10
+	VPMINUQ      Z10, Z9, Z9
+	VPCMPUQ      $0x06, Z9, Z8, K1
+	VPMOVM2Q     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -7231,42 +10092,75 @@ TEXT ·bestMinU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMINUQ    Z1, Z0, Z4
-	VPMINUQ    Z3, Z2, Z5
-	VPMINUQ    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINUQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINUQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINUQ    Z5, Z4, Z4
-	VMOVSD     X4, (DX)
-	XORQ       BX, BX
-	VPCMPUQ    $0x00, Z4, Z3, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUQ    $0x00, Z4, Z2, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUQ    $0x00, Z4, Z1, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPUQ    $0x00, Z4, Z0, K1
-	VPMOVM2Q   K1, Z4
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMINUQ    Z1, Z0, Z8
+	VPMINUQ    Z3, Z2, Z9
+	VPMINUQ    Z9, Z8, Z8
+	VPMINUQ    Z5, Z4, Z9
+	VPMINUQ    Z7, Z6, Z10
+	VPMINUQ    Z10, Z9, Z9
+	VPMINUQ    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINUQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINUQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINUQ    Z9, Z8, Z8
+	VMOVSD     X8, (DX)
+	VPCMPUQ    $0x00, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       56(BX), BX
+	VPCMPUQ    $0x00, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       40(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       24(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       8(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPUQ    $0x00, Z8, Z0, K1
+	VPMOVM2Q   K1, Z8
+	VPMOVQ2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -7283,11 +10177,15 @@ TEXT ·foldMinI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMINSD Z1, Z0, Z4
-	VPMINSD Z3, Z2, Z5
-	VPMINSD Z5, Z4, Z4
-	VPMINSD (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMINSD Z1, Z0, Z8
+	VPMINSD Z3, Z2, Z9
+	VPMINSD Z9, Z8, Z8
+	VPMINSD Z5, Z4, Z9
+	VPMINSD Z7, Z6, Z10
+	VPMINSD Z10, Z9, Z9
+	VPMINSD Z9, Z8, Z8
+	VPMINSD (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -7298,42 +10196,40 @@ TEXT ·finishMinI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
+	VMOVSS     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMinI32_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMinI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VPCMPD       $0x06, Z0, Z4, K1
-	VPMOVM2D     K1, Z5
-	VPCMPD       $0x06, Z1, Z4, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPD       $0x06, Z2, Z4, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPD       $0x06, Z3, Z4, K1
-	VPMOVM2D     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSS (DX), Z8
+	VPMINSD      Z1, Z0, Z9
+	VPMINSD      Z3, Z2, Z10
+	VPMINSD      Z10, Z9, Z9
+	VPMINSD      Z5, Z4, Z10
+	VPMINSD      Z7, Z6, Z11
+	VPMINSD      Z11, Z10, Z10
+	VPMINSD      Z10, Z9, Z9
+	VPCMPD       $0x06, Z9, Z8, K1
+	VPMOVM2D     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -7341,44 +10237,77 @@ TEXT ·bestMinI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMINSD    Z1, Z0, Z4
-	VPMINSD    Z3, Z2, Z5
-	VPMINSD    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VPMINSD    Z5, Z4, Z4
-	VMOVSS     X4, (DX)
-	XORQ       BX, BX
-	VPCMPD     $0x00, Z4, Z3, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPD     $0x00, Z4, Z2, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPD     $0x00, Z4, Z1, K1
-	VPMOVM2D   K1, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPD     $0x00, Z4, Z0, K1
-	VPMOVM2D   K1, Z4
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMINSD    Z1, Z0, Z8
+	VPMINSD    Z3, Z2, Z9
+	VPMINSD    Z9, Z8, Z8
+	VPMINSD    Z5, Z4, Z9
+	VPMINSD    Z7, Z6, Z10
+	VPMINSD    Z10, Z9, Z9
+	VPMINSD    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VPMINSD    Z9, Z8, Z8
+	VMOVSS     X8, (DX)
+	VPCMPD     $0x00, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       112(BX), BX
+	VPCMPD     $0x00, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       96(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       80(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       64(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPD     $0x00, Z8, Z0, K1
+	VPMOVM2D   K1, Z8
+	VPMOVD2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -7395,11 +10324,15 @@ TEXT ·foldMinI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ    instruction_a+operand_cursor+0(AX), DX
 	MOVQ    (DI)(DX*1), DX
 	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VPMINSQ Z1, Z0, Z4
-	VPMINSQ Z3, Z2, Z5
-	VPMINSQ Z5, Z4, Z4
-	VPMINSQ (DX), Z4, Z4
-	VMOVUPS Z4, (DX)
+	VPMINSQ Z1, Z0, Z8
+	VPMINSQ Z3, Z2, Z9
+	VPMINSQ Z9, Z8, Z8
+	VPMINSQ Z5, Z4, Z9
+	VPMINSQ Z7, Z6, Z10
+	VPMINSQ Z10, Z9, Z9
+	VPMINSQ Z9, Z8, Z8
+	VPMINSQ (DX), Z8, Z8
+	VMOVUPS Z8, (DX)
 	LEAQ    instruction__size+0(AX), AX
 	MOVQ    instruction_handler+0(AX), DX
 	JMP     DX
@@ -7410,40 +10343,38 @@ TEXT ·finishMinI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ       instruction_a+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINSQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINSQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINSQ    Z5, Z4, Z4
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINSQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINSQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINSQ    Z9, Z8, Z8
 	MOVQ       instruction_b+operand_cursor+0(AX), DX
 	MOVQ       (DI)(DX*1), DX
 	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
+	VMOVSD     X8, (DX)
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
 // func bestMinI64_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMinI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VPCMPQ       $0x06, Z0, Z4, K1
-	VPMOVM2Q     K1, Z5
-	VPCMPQ       $0x06, Z1, Z4, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPQ       $0x06, Z2, Z4, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPCMPQ       $0x06, Z3, Z4, K1
-	VPMOVM2Q     K1, Z4
-	VORPS        Z4, Z5, Z4
-	VPTESTMD     Z4, Z4, K1
+	VBROADCASTSD (DX), Z8
+	VPMINSQ      Z1, Z0, Z9
+	VPMINSQ      Z3, Z2, Z10
+	VPMINSQ      Z10, Z9, Z9
+	VPMINSQ      Z5, Z4, Z10
+	VPMINSQ      Z7, Z6, Z11
+	VPMINSQ      Z11, Z10, Z10
+	VPMINSQ      Z10, Z9, Z9
+	VPCMPQ       $0x06, Z9, Z8, K1
+	VPMOVM2Q     K1, Z8
+	VPTESTMD     Z8, Z8, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -7451,42 +10382,75 @@ TEXT ·bestMinI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VPMINSQ    Z1, Z0, Z4
-	VPMINSQ    Z3, Z2, Z5
-	VPMINSQ    Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VPMINSQ    Z5, Z4, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VPMINSQ    Z5, Z4, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VPMINSQ    Z5, Z4, Z4
-	VMOVSD     X4, (DX)
-	XORQ       BX, BX
-	VPCMPQ     $0x00, Z4, Z3, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPQ     $0x00, Z4, Z2, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPQ     $0x00, Z4, Z1, K1
-	VPMOVM2Q   K1, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VPCMPQ     $0x00, Z4, Z0, K1
-	VPMOVM2Q   K1, Z4
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
+	VPMINSQ    Z1, Z0, Z8
+	VPMINSQ    Z3, Z2, Z9
+	VPMINSQ    Z9, Z8, Z8
+	VPMINSQ    Z5, Z4, Z9
+	VPMINSQ    Z7, Z6, Z10
+	VPMINSQ    Z10, Z9, Z9
+	VPMINSQ    Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VPMINSQ    Z9, Z8, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VPMINSQ    Z9, Z8, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VPMINSQ    Z9, Z8, Z8
+	VMOVSD     X8, (DX)
+	VPCMPQ     $0x00, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, BX
 	TZCNTQ     BX, BX
+	LEAQ       56(BX), BX
+	VPCMPQ     $0x00, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       40(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       24(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       8(SI), SI
+	CMOVQCC    SI, BX
+	VPCMPQ     $0x00, Z8, Z0, K1
+	VPMOVM2Q   K1, Z8
+	VPMOVQ2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
 	ADDQ       instruction_imm+0(AX), BX
 	MOVQ       instruction_b+operand_cursor+0(AX), SI
 	MOVQ       (DI)(SI*1), SI
@@ -7500,102 +10464,123 @@ challenged:
 // func foldMinF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·foldMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VORPS    Z1, Z0, Z4
-	VORPS    Z3, Z2, Z5
-	VORPS    Z5, Z4, Z4
-	VANDPS   bits8000000080000000<>+0(SB), Z4, Z4
-	VMINPS   Z1, Z0, Z5
-	VMINPS   Z3, Z2, Z6
-	VMINPS   Z6, Z5, Z5
-	VORPS    Z4, Z5, Z4
-	VCMPPS   $0x03, Z1, Z0, K1
-	VPMOVM2D K1, Z5
-	VCMPPS   $0x03, Z3, Z2, K1
-	VPMOVM2D K1, Z6
-	VORPS    Z6, Z5, Z5
-	VORPS    Z5, Z4, Z4
-	VMOVUPS  (DX), Z5
-	VORPS    Z5, Z4, Z6
-	VANDPS   bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS   Z5, Z4, Z7
-	VORPS    Z6, Z7, Z6
-	VCMPPS   $0x03, Z5, Z4, K1
-	VPMOVM2D K1, Z4
-	VORPS    Z4, Z6, Z4
-	VMOVUPS  Z4, (DX)
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VORPS        Z1, Z0, Z8
+	VORPS        Z3, Z2, Z9
+	VORPS        Z9, Z8, Z8
+	VORPS        Z5, Z4, Z9
+	VORPS        Z7, Z6, Z10
+	VORPS        Z10, Z9, Z9
+	VORPS        Z9, Z8, Z8
+	VBROADCASTSD bits8000000080000000<>+0(SB), Z9
+	VANDPS       Z9, Z8, Z8
+	VMINPS       Z1, Z0, Z10
+	VMINPS       Z3, Z2, Z11
+	VMINPS       Z11, Z10, Z10
+	VMINPS       Z5, Z4, Z11
+	VMINPS       Z7, Z6, Z12
+	VMINPS       Z12, Z11, Z11
+	VMINPS       Z11, Z10, Z10
+	VORPS        Z8, Z10, Z8
+	VCMPPS       $0x07, Z0, Z1, K1
+	VCMPPS       $0x07, Z2, Z3, K1, K1
+	VCMPPS       $0x07, Z4, Z5, K1, K1
+	VCMPPS       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VMOVUPS      (DX), Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPS       Z10, Z8, Z9
+	VORPS        Z11, Z9, Z9
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVUPS      Z8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func finishMinF32_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ       instruction_a+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	MOVQ       instruction_b+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSS     X4, (DX)
-	LEAQ       instruction__size+0(AX), AX
-	MOVQ       instruction_handler+0(AX), DX
-	JMP        DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z9
+	VORPS        Z9, Z8, Z10
+	VBROADCASTSD bits8000000080000000<>+0(SB), Z11
+	VANDPS       Z11, Z10, Z10
+	VMINPS       Z9, Z8, Z12
+	VORPS        Z10, Z12, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z9
+	VORPS        Z9, Z8, Z10
+	VANDPS       Z11, Z10, Z10
+	VMINPS       Z9, Z8, Z12
+	VORPS        Z10, Z12, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VPERMILPS    $0x4e, Z8, Z9
+	VORPS        Z9, Z8, Z10
+	VANDPS       Z11, Z10, Z10
+	VMINPS       Z9, Z8, Z12
+	VORPS        Z10, Z12, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VPERMILPS    $0xb1, Z8, Z9
+	VORPS        Z9, Z8, Z10
+	VANDPS       Z11, Z10, Z10
+	VMINPS       Z9, Z8, Z11
+	VORPS        Z10, Z11, Z10
+	VCMPPS       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z10, Z8
+	MOVQ         instruction_b+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_b+operand_offset+0(AX), DX
+	VMOVSS       X8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func bestMinF32_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSS (DX), Z4
-	VCMPPS       $0x06, Z0, Z4, K1
-	VPMOVM2D     K1, Z5
-	VCMPPS       $0x06, Z1, Z4, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPS       $0x06, Z2, Z4, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPS       $0x06, Z3, Z4, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPTESTMD     Z5, Z5, K1
+	VBROADCASTSS (DX), Z8
+	VMINPS       Z1, Z0, Z9
+	VMINPS       Z3, Z2, Z10
+	VMINPS       Z10, Z9, Z9
+	VMINPS       Z5, Z4, Z10
+	VMINPS       Z7, Z6, Z11
+	VMINPS       Z11, Z10, Z10
+	VMINPS       Z10, Z9, Z9
+	VCMPPS       $0x06, Z9, Z8, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x07, Z0, Z1, K1
+	VCMPPS       $0x07, Z2, Z3, K1, K1
+	VCMPPS       $0x07, Z4, Z5, K1, K1
+	VCMPPS       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPTESTMD     Z9, Z9, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -7603,99 +10588,154 @@ TEXT ·bestMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISS   X4, X4
-	JPS        done
-	VORPS      Z1, Z0, Z4
-	VORPS      Z3, Z2, Z5
-	VORPS      Z5, Z4, Z4
-	VANDPS     bits8000000080000000<>+0(SB), Z4, Z4
-	VMINPS     Z1, Z0, Z5
-	VMINPS     Z3, Z2, Z6
-	VMINPS     Z6, Z5, Z5
-	VORPS      Z4, Z5, Z4
-	VCMPPS     $0x03, Z1, Z0, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z3, Z2, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	VORPS      Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0xb1, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000080000000<>+0(SB), Z6, Z6
-	VMINPS     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPS     $0x03, Z5, Z4, K1
-	VPMOVM2D   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VMOVSS     X4, (DX)
-	XORQ       BX, BX
-	VCMPPS     $0x00, Z4, Z3, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z3, Z3, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPS     $0x00, Z4, Z2, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z2, Z2, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPS     $0x00, Z4, Z1, K1
-	VPMOVM2D   K1, Z5
-	VCMPPS     $0x03, Z1, Z1, K1
-	VPMOVM2D   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPS     $0x00, Z4, Z0, K1
-	VPMOVM2D   K1, Z4
-	VCMPPS     $0x03, Z0, Z0, K1
-	VPMOVM2D   K1, Z5
-	VORPS      Z5, Z4, Z4
-	SHLQ       $0x10, BX
-	VPMOVD2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	TZCNTQ     BX, BX
-	ADDQ       instruction_imm+0(AX), BX
-	MOVQ       instruction_b+operand_cursor+0(AX), SI
-	MOVQ       (DI)(SI*1), SI
-	ADDQ       instruction_b+operand_offset+0(AX), SI
-	ADDQ       (SI), BX
-	MOVQ       BX, 64(DX)
+	VUCOMISS     X8, X8
+	JPS          done
+	VORPS        Z1, Z0, Z8
+	VORPS        Z3, Z2, Z9
+	VORPS        Z9, Z8, Z8
+	VORPS        Z5, Z4, Z9
+	VORPS        Z7, Z6, Z10
+	VORPS        Z10, Z9, Z9
+	VORPS        Z9, Z8, Z8
+	VBROADCASTSD bits8000000080000000<>+0(SB), Z9
+	VANDPS       Z9, Z8, Z8
+	VMINPS       Z1, Z0, Z10
+	VMINPS       Z3, Z2, Z11
+	VMINPS       Z11, Z10, Z10
+	VMINPS       Z5, Z4, Z11
+	VMINPS       Z7, Z6, Z12
+	VMINPS       Z12, Z11, Z11
+	VMINPS       Z11, Z10, Z10
+	VORPS        Z8, Z10, Z8
+	VCMPPS       $0x07, Z0, Z1, K1
+	VCMPPS       $0x07, Z2, Z3, K1, K1
+	VCMPPS       $0x07, Z4, Z5, K1, K1
+	VCMPPS       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPS       Z10, Z8, Z12
+	VORPS        Z11, Z12, Z11
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPS       Z10, Z8, Z12
+	VORPS        Z11, Z12, Z11
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VPERMILPS    $0x4e, Z8, Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPS       Z10, Z8, Z12
+	VORPS        Z11, Z12, Z11
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VPERMILPS    $0xb1, Z8, Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPS       Z10, Z8, Z9
+	VORPS        Z11, Z9, Z9
+	VCMPPS       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2D     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVSS       X8, (DX)
+	VCMPPS       $0x00, Z8, Z7, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z7, Z7, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, BX
+	TZCNTQ       BX, BX
+	LEAQ         112(BX), BX
+	VCMPPS       $0x00, Z8, Z6, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z6, Z6, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         96(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z5, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z5, Z5, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         80(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z4, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z4, Z4, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         64(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z3, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z3, Z3, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         48(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z2, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z2, Z2, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         32(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z1, K1
+	VPMOVM2D     K1, Z9
+	VCMPPS       $0x03, Z1, Z1, K1
+	VPMOVM2D     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVD2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         16(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPS       $0x00, Z8, Z0, K1
+	VPMOVM2D     K1, Z8
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPMOVM2D     K1, Z9
+	VORPS        Z9, Z8, Z8
+	VPMOVD2M     Z8, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         (SI), SI
+	CMOVQCC      SI, BX
+	ADDQ         instruction_imm+0(AX), BX
+	MOVQ         instruction_b+operand_cursor+0(AX), SI
+	MOVQ         (DI)(SI*1), SI
+	ADDQ         instruction_b+operand_offset+0(AX), SI
+	ADDQ         (SI), BX
+	MOVQ         BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
@@ -7705,94 +10745,114 @@ done:
 // func foldMinF64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·foldMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ     instruction_a+operand_cursor+0(AX), DX
-	MOVQ     (DI)(DX*1), DX
-	ADDQ     instruction_a+operand_offset+0(AX), DX
-	VORPS    Z1, Z0, Z4
-	VORPS    Z3, Z2, Z5
-	VORPS    Z5, Z4, Z4
-	VANDPS   bits8000000000000000<>+0(SB), Z4, Z4
-	VMINPD   Z1, Z0, Z5
-	VMINPD   Z3, Z2, Z6
-	VMINPD   Z6, Z5, Z5
-	VORPS    Z4, Z5, Z4
-	VCMPPD   $0x03, Z1, Z0, K1
-	VPMOVM2Q K1, Z5
-	VCMPPD   $0x03, Z3, Z2, K1
-	VPMOVM2Q K1, Z6
-	VORPS    Z6, Z5, Z5
-	VORPS    Z5, Z4, Z4
-	VMOVUPS  (DX), Z5
-	VORPS    Z5, Z4, Z6
-	VANDPS   bits8000000000000000<>+0(SB), Z6, Z6
-	VMINPD   Z5, Z4, Z7
-	VORPS    Z6, Z7, Z6
-	VCMPPD   $0x03, Z5, Z4, K1
-	VPMOVM2Q K1, Z4
-	VORPS    Z4, Z6, Z4
-	VMOVUPS  Z4, (DX)
-	LEAQ     instruction__size+0(AX), AX
-	MOVQ     instruction_handler+0(AX), DX
-	JMP      DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VORPS        Z1, Z0, Z8
+	VORPS        Z3, Z2, Z9
+	VORPS        Z9, Z8, Z8
+	VORPS        Z5, Z4, Z9
+	VORPS        Z7, Z6, Z10
+	VORPS        Z10, Z9, Z9
+	VORPS        Z9, Z8, Z8
+	VBROADCASTSD bits8000000000000000<>+0(SB), Z9
+	VANDPS       Z9, Z8, Z8
+	VMINPD       Z1, Z0, Z10
+	VMINPD       Z3, Z2, Z11
+	VMINPD       Z11, Z10, Z10
+	VMINPD       Z5, Z4, Z11
+	VMINPD       Z7, Z6, Z12
+	VMINPD       Z12, Z11, Z11
+	VMINPD       Z11, Z10, Z10
+	VORPS        Z8, Z10, Z8
+	VCMPPD       $0x07, Z0, Z1, K1
+	VCMPPD       $0x07, Z2, Z3, K1, K1
+	VCMPPD       $0x07, Z4, Z5, K1, K1
+	VCMPPD       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VMOVUPS      (DX), Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPD       Z10, Z8, Z9
+	VORPS        Z11, Z9, Z9
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVUPS      Z8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func finishMinF64_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ       instruction_a+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_a+operand_offset+0(AX), DX
-	VMOVUPS    (DX), Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000000000000<>+0(SB), Z6, Z6
-	VMINPD     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000000000000<>+0(SB), Z6, Z6
-	VMINPD     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000000000000<>+0(SB), Z6, Z6
-	VMINPD     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	MOVQ       instruction_b+operand_cursor+0(AX), DX
-	MOVQ       (DI)(DX*1), DX
-	ADDQ       instruction_b+operand_offset+0(AX), DX
-	VMOVSD     X4, (DX)
-	LEAQ       instruction__size+0(AX), AX
-	MOVQ       instruction_handler+0(AX), DX
-	JMP        DX
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	VMOVUPS      (DX), Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z9
+	VORPS        Z9, Z8, Z10
+	VBROADCASTSD bits8000000000000000<>+0(SB), Z11
+	VANDPS       Z11, Z10, Z10
+	VMINPD       Z9, Z8, Z12
+	VORPS        Z10, Z12, Z10
+	VCMPPD       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z9
+	VORPS        Z9, Z8, Z10
+	VANDPS       Z11, Z10, Z10
+	VMINPD       Z9, Z8, Z12
+	VORPS        Z10, Z12, Z10
+	VCMPPD       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z10, Z8
+	VPERMILPS    $0x4e, Z8, Z9
+	VORPS        Z9, Z8, Z10
+	VANDPS       Z11, Z10, Z10
+	VMINPD       Z9, Z8, Z11
+	VORPS        Z10, Z11, Z10
+	VCMPPD       $0x07, Z8, Z9, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z10, Z8
+	MOVQ         instruction_b+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_b+operand_offset+0(AX), DX
+	VMOVSD       X8, (DX)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func bestMinF64_AVX512<>()
-// Requires: AVX, AVX512DQ, AVX512F, BMI
+// Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
 TEXT ·bestMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VBROADCASTSD (DX), Z4
-	VCMPPD       $0x06, Z0, Z4, K1
-	VPMOVM2Q     K1, Z5
-	VCMPPD       $0x06, Z1, Z4, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPD       $0x06, Z2, Z4, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VCMPPD       $0x06, Z3, Z4, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z5, Z5
-	VPTESTMD     Z5, Z5, K1
+	VBROADCASTSD (DX), Z8
+	VMINPD       Z1, Z0, Z9
+	VMINPD       Z3, Z2, Z10
+	VMINPD       Z10, Z9, Z9
+	VMINPD       Z5, Z4, Z10
+	VMINPD       Z7, Z6, Z11
+	VMINPD       Z11, Z10, Z10
+	VMINPD       Z10, Z9, Z9
+	VCMPPD       $0x06, Z9, Z8, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x07, Z0, Z1, K1
+	VCMPPD       $0x07, Z2, Z3, K1, K1
+	VCMPPD       $0x07, Z4, Z5, K1, K1
+	VCMPPD       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPTESTMD     Z9, Z9, K1
 	KORTESTW     K1, K1
 	JNE          challenged
 	LEAQ         instruction__size+0(AX), AX
@@ -7800,91 +10860,145 @@ TEXT ·bestMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISD   X4, X4
-	JPS        done
-	VORPS      Z1, Z0, Z4
-	VORPS      Z3, Z2, Z5
-	VORPS      Z5, Z4, Z4
-	VANDPS     bits8000000000000000<>+0(SB), Z4, Z4
-	VMINPD     Z1, Z0, Z5
-	VMINPD     Z3, Z2, Z6
-	VMINPD     Z6, Z5, Z5
-	VORPS      Z4, Z5, Z4
-	VCMPPD     $0x03, Z1, Z0, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z3, Z2, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	VORPS      Z5, Z4, Z4
-	VSHUFF64X2 $0x4e, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000000000000<>+0(SB), Z6, Z6
-	VMINPD     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VSHUFF64X2 $0xb1, Z4, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000000000000<>+0(SB), Z6, Z6
-	VMINPD     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VPERMILPS  $0x4e, Z4, Z5
-	VORPS      Z5, Z4, Z6
-	VANDPS     bits8000000000000000<>+0(SB), Z6, Z6
-	VMINPD     Z5, Z4, Z7
-	VORPS      Z6, Z7, Z6
-	VCMPPD     $0x03, Z5, Z4, K1
-	VPMOVM2Q   K1, Z4
-	VORPS      Z4, Z6, Z4
-	VMOVSD     X4, (DX)
-	XORQ       BX, BX
-	VCMPPD     $0x00, Z4, Z3, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z3, Z3, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPD     $0x00, Z4, Z2, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z2, Z2, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPD     $0x00, Z4, Z1, K1
-	VPMOVM2Q   K1, Z5
-	VCMPPD     $0x03, Z1, Z1, K1
-	VPMOVM2Q   K1, Z6
-	VORPS      Z6, Z5, Z5
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z5, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	VCMPPD     $0x00, Z4, Z0, K1
-	VPMOVM2Q   K1, Z4
-	VCMPPD     $0x03, Z0, Z0, K1
-	VPMOVM2Q   K1, Z5
-	VORPS      Z5, Z4, Z4
-	SHLQ       $0x08, BX
-	VPMOVQ2M   Z4, K1
-	KMOVW      K1, SI
-	ORQ        SI, BX
-	TZCNTQ     BX, BX
-	ADDQ       instruction_imm+0(AX), BX
-	MOVQ       instruction_b+operand_cursor+0(AX), SI
-	MOVQ       (DI)(SI*1), SI
-	ADDQ       instruction_b+operand_offset+0(AX), SI
-	ADDQ       (SI), BX
-	MOVQ       BX, 64(DX)
+	VUCOMISD     X8, X8
+	JPS          done
+	VORPS        Z1, Z0, Z8
+	VORPS        Z3, Z2, Z9
+	VORPS        Z9, Z8, Z8
+	VORPS        Z5, Z4, Z9
+	VORPS        Z7, Z6, Z10
+	VORPS        Z10, Z9, Z9
+	VORPS        Z9, Z8, Z8
+	VBROADCASTSD bits8000000000000000<>+0(SB), Z9
+	VANDPS       Z9, Z8, Z8
+	VMINPD       Z1, Z0, Z10
+	VMINPD       Z3, Z2, Z11
+	VMINPD       Z11, Z10, Z10
+	VMINPD       Z5, Z4, Z11
+	VMINPD       Z7, Z6, Z12
+	VMINPD       Z12, Z11, Z11
+	VMINPD       Z11, Z10, Z10
+	VORPS        Z8, Z10, Z8
+	VCMPPD       $0x07, Z0, Z1, K1
+	VCMPPD       $0x07, Z2, Z3, K1, K1
+	VCMPPD       $0x07, Z4, Z5, K1, K1
+	VCMPPD       $0x07, Z6, Z7, K1, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z8, Z8
+	VSHUFF64X2   $0x4e, Z8, Z8, Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPD       Z10, Z8, Z12
+	VORPS        Z11, Z12, Z11
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VSHUFF64X2   $0xb1, Z8, Z8, Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPD       Z10, Z8, Z12
+	VORPS        Z11, Z12, Z11
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z11, Z8
+	VPERMILPS    $0x4e, Z8, Z10
+	VORPS        Z10, Z8, Z11
+	VANDPS       Z9, Z11, Z11
+	VMINPD       Z10, Z8, Z9
+	VORPS        Z11, Z9, Z9
+	VCMPPD       $0x07, Z8, Z10, K1
+	KNOTW        K1, K1
+	VPMOVM2Q     K1, Z8
+	VORPS        Z8, Z9, Z8
+	VMOVSD       X8, (DX)
+	VCMPPD       $0x00, Z8, Z7, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z7, Z7, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, BX
+	TZCNTQ       BX, BX
+	LEAQ         56(BX), BX
+	VCMPPD       $0x00, Z8, Z6, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z6, Z6, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         48(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z5, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z5, Z5, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         40(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z4, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z4, Z4, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         32(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z3, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z3, Z3, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         24(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z2, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z2, Z2, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         16(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z1, K1
+	VPMOVM2Q     K1, Z9
+	VCMPPD       $0x03, Z1, Z1, K1
+	VPMOVM2Q     K1, Z10
+	VORPS        Z10, Z9, Z9
+	VPMOVQ2M     Z9, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         8(SI), SI
+	CMOVQCC      SI, BX
+	VCMPPD       $0x00, Z8, Z0, K1
+	VPMOVM2Q     K1, Z8
+	VCMPPD       $0x03, Z0, Z0, K1
+	VPMOVM2Q     K1, Z9
+	VORPS        Z9, Z8, Z8
+	VPMOVQ2M     Z8, K1
+	KMOVW        K1, SI
+	TZCNTQ       SI, SI
+	LEAQ         (SI), SI
+	CMOVQCC      SI, BX
+	ADDQ         instruction_imm+0(AX), BX
+	MOVQ         instruction_b+operand_cursor+0(AX), SI
+	MOVQ         (DI)(SI*1), SI
+	ADDQ         instruction_b+operand_offset+0(AX), SI
+	ADDQ         (SI), BX
+	MOVQ         BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
@@ -7909,280 +11023,281 @@ DATA ·handlersAVX512+112(SB)/8, $·spill_AVX512<>(SB)
 DATA ·handlersAVX512+120(SB)/8, $·storeU8_AVX512<>(SB)
 DATA ·handlersAVX512+128(SB)/8, $·storeU16_AVX512<>(SB)
 DATA ·handlersAVX512+136(SB)/8, $·storeF16_AVX512<>(SB)
-DATA ·handlersAVX512+144(SB)/8, $·storeU32_AVX512<>(SB)
-DATA ·handlersAVX512+152(SB)/8, $·storeU64_AVX512<>(SB)
-DATA ·handlersAVX512+160(SB)/8, $·storeC128_AVX512<>(SB)
-DATA ·handlersAVX512+168(SB)/8, $·prefetchU8_AVX512<>(SB)
-DATA ·handlersAVX512+176(SB)/8, $·prefetchU16_AVX512<>(SB)
-DATA ·handlersAVX512+184(SB)/8, $·prefetchU32_AVX512<>(SB)
-DATA ·handlersAVX512+192(SB)/8, $·prefetchU64_AVX512<>(SB)
-DATA ·handlersAVX512+200(SB)/8, $·prefetchC128_AVX512<>(SB)
-DATA ·handlersAVX512+208(SB)/8, $·gather_AVX512<>(SB)
-DATA ·handlersAVX512+216(SB)/8, $·padU32_AVX512<>(SB)
-DATA ·handlersAVX512+224(SB)/8, $·padU64_AVX512<>(SB)
-DATA ·handlersAVX512+232(SB)/8, $·computeAddU32_AVX512<>(SB)
-DATA ·handlersAVX512+240(SB)/8, $·computeAddU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+248(SB)/8, $·computeAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+256(SB)/8, $·computeAddU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+264(SB)/8, $·computeAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+272(SB)/8, $·computeAddF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+280(SB)/8, $·computeAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+288(SB)/8, $·computeAddF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+296(SB)/8, $·computeSubU32_AVX512<>(SB)
-DATA ·handlersAVX512+304(SB)/8, $·computeSubU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+312(SB)/8, $·computeSubU32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+320(SB)/8, $·computeSubU32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+328(SB)/8, $·computeSubU64_AVX512<>(SB)
-DATA ·handlersAVX512+336(SB)/8, $·computeSubU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+344(SB)/8, $·computeSubU64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+352(SB)/8, $·computeSubU64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+360(SB)/8, $·computeSubF32_AVX512<>(SB)
-DATA ·handlersAVX512+368(SB)/8, $·computeSubF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+376(SB)/8, $·computeSubF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+384(SB)/8, $·computeSubF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+392(SB)/8, $·computeSubF64_AVX512<>(SB)
-DATA ·handlersAVX512+400(SB)/8, $·computeSubF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+408(SB)/8, $·computeSubF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+416(SB)/8, $·computeSubF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+424(SB)/8, $·computeMulU32_AVX512<>(SB)
-DATA ·handlersAVX512+432(SB)/8, $·computeMulU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+440(SB)/8, $·computeMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+448(SB)/8, $·computeMulU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+456(SB)/8, $·computeMulF32_AVX512<>(SB)
-DATA ·handlersAVX512+464(SB)/8, $·computeMulF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+472(SB)/8, $·computeMulF64_AVX512<>(SB)
-DATA ·handlersAVX512+480(SB)/8, $·computeMulF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+488(SB)/8, $·computeDivF32_AVX512<>(SB)
-DATA ·handlersAVX512+496(SB)/8, $·computeDivF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+504(SB)/8, $·computeDivF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+512(SB)/8, $·computeDivF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+520(SB)/8, $·computeDivF64_AVX512<>(SB)
-DATA ·handlersAVX512+528(SB)/8, $·computeDivF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+536(SB)/8, $·computeDivF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+544(SB)/8, $·computeDivF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+552(SB)/8, $·computeMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+560(SB)/8, $·computeMaxU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+568(SB)/8, $·computeMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+576(SB)/8, $·computeMaxU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+584(SB)/8, $·computeMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+592(SB)/8, $·computeMaxI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+600(SB)/8, $·computeMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+608(SB)/8, $·computeMaxI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+616(SB)/8, $·computeMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+624(SB)/8, $·computeMaxF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+632(SB)/8, $·computeMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+640(SB)/8, $·computeMaxF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+648(SB)/8, $·computeMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+656(SB)/8, $·computeMinU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+664(SB)/8, $·computeMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+672(SB)/8, $·computeMinU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+680(SB)/8, $·computeMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+688(SB)/8, $·computeMinI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+696(SB)/8, $·computeMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+704(SB)/8, $·computeMinI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+712(SB)/8, $·computeMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+720(SB)/8, $·computeMinF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+728(SB)/8, $·computeMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+736(SB)/8, $·computeMinF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+744(SB)/8, $·computeEqU32_AVX512<>(SB)
-DATA ·handlersAVX512+752(SB)/8, $·computeEqU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+760(SB)/8, $·computeEqU64_AVX512<>(SB)
-DATA ·handlersAVX512+768(SB)/8, $·computeEqU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+776(SB)/8, $·computeEqF32_AVX512<>(SB)
-DATA ·handlersAVX512+784(SB)/8, $·computeEqF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+792(SB)/8, $·computeEqF64_AVX512<>(SB)
-DATA ·handlersAVX512+800(SB)/8, $·computeEqF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+808(SB)/8, $·computeNeU32_AVX512<>(SB)
-DATA ·handlersAVX512+816(SB)/8, $·computeNeU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+824(SB)/8, $·computeNeU64_AVX512<>(SB)
-DATA ·handlersAVX512+832(SB)/8, $·computeNeU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+840(SB)/8, $·computeNeF32_AVX512<>(SB)
-DATA ·handlersAVX512+848(SB)/8, $·computeNeF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+856(SB)/8, $·computeNeF64_AVX512<>(SB)
-DATA ·handlersAVX512+864(SB)/8, $·computeNeF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+872(SB)/8, $·computeLtU32_AVX512<>(SB)
-DATA ·handlersAVX512+880(SB)/8, $·computeLtU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+888(SB)/8, $·computeLtU32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+896(SB)/8, $·computeLtU32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+904(SB)/8, $·computeLtU64_AVX512<>(SB)
-DATA ·handlersAVX512+912(SB)/8, $·computeLtU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+920(SB)/8, $·computeLtU64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+928(SB)/8, $·computeLtU64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+936(SB)/8, $·computeLtI32_AVX512<>(SB)
-DATA ·handlersAVX512+944(SB)/8, $·computeLtI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+952(SB)/8, $·computeLtI32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+960(SB)/8, $·computeLtI32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+968(SB)/8, $·computeLtI64_AVX512<>(SB)
-DATA ·handlersAVX512+976(SB)/8, $·computeLtI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+984(SB)/8, $·computeLtI64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+992(SB)/8, $·computeLtI64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1000(SB)/8, $·computeLtF32_AVX512<>(SB)
-DATA ·handlersAVX512+1008(SB)/8, $·computeLtF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1016(SB)/8, $·computeLtF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1024(SB)/8, $·computeLtF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1032(SB)/8, $·computeLtF64_AVX512<>(SB)
-DATA ·handlersAVX512+1040(SB)/8, $·computeLtF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1048(SB)/8, $·computeLtF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1056(SB)/8, $·computeLtF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1064(SB)/8, $·computeLeU32_AVX512<>(SB)
-DATA ·handlersAVX512+1072(SB)/8, $·computeLeU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1080(SB)/8, $·computeLeU32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1088(SB)/8, $·computeLeU32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1096(SB)/8, $·computeLeU64_AVX512<>(SB)
-DATA ·handlersAVX512+1104(SB)/8, $·computeLeU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1112(SB)/8, $·computeLeU64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1120(SB)/8, $·computeLeU64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1128(SB)/8, $·computeLeI32_AVX512<>(SB)
-DATA ·handlersAVX512+1136(SB)/8, $·computeLeI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1144(SB)/8, $·computeLeI32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1152(SB)/8, $·computeLeI32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1160(SB)/8, $·computeLeI64_AVX512<>(SB)
-DATA ·handlersAVX512+1168(SB)/8, $·computeLeI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1176(SB)/8, $·computeLeI64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1184(SB)/8, $·computeLeI64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1192(SB)/8, $·computeLeF32_AVX512<>(SB)
-DATA ·handlersAVX512+1200(SB)/8, $·computeLeF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1208(SB)/8, $·computeLeF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1216(SB)/8, $·computeLeF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1224(SB)/8, $·computeLeF64_AVX512<>(SB)
-DATA ·handlersAVX512+1232(SB)/8, $·computeLeF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1240(SB)/8, $·computeLeF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1248(SB)/8, $·computeLeF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1256(SB)/8, $·computeAndU32_AVX512<>(SB)
-DATA ·handlersAVX512+1264(SB)/8, $·computeAndU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1272(SB)/8, $·computeAndU64_AVX512<>(SB)
-DATA ·handlersAVX512+1280(SB)/8, $·computeAndU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1288(SB)/8, $·computeOrU32_AVX512<>(SB)
-DATA ·handlersAVX512+1296(SB)/8, $·computeOrU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1304(SB)/8, $·computeOrU64_AVX512<>(SB)
-DATA ·handlersAVX512+1312(SB)/8, $·computeOrU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1320(SB)/8, $·computeXorU32_AVX512<>(SB)
-DATA ·handlersAVX512+1328(SB)/8, $·computeXorU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1336(SB)/8, $·computeXorU64_AVX512<>(SB)
-DATA ·handlersAVX512+1344(SB)/8, $·computeXorU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1352(SB)/8, $·computeShlU32_AVX512<>(SB)
-DATA ·handlersAVX512+1360(SB)/8, $·computeShlU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1368(SB)/8, $·computeShlU64_AVX512<>(SB)
-DATA ·handlersAVX512+1376(SB)/8, $·computeShlU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1384(SB)/8, $·computeShrU32_AVX512<>(SB)
-DATA ·handlersAVX512+1392(SB)/8, $·computeShrU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1400(SB)/8, $·computeShrU64_AVX512<>(SB)
-DATA ·handlersAVX512+1408(SB)/8, $·computeShrU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1416(SB)/8, $·computeShrI32_AVX512<>(SB)
-DATA ·handlersAVX512+1424(SB)/8, $·computeShrI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1432(SB)/8, $·computeShrI64_AVX512<>(SB)
-DATA ·handlersAVX512+1440(SB)/8, $·computeShrI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1448(SB)/8, $·computeSelectU32_AVX512<>(SB)
-DATA ·handlersAVX512+1456(SB)/8, $·computeSelectU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1464(SB)/8, $·computeSelectU32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1472(SB)/8, $·computeSelectU32Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1480(SB)/8, $·computeSelectU64_AVX512<>(SB)
-DATA ·handlersAVX512+1488(SB)/8, $·computeSelectU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1496(SB)/8, $·computeSelectU64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1504(SB)/8, $·computeSelectU64Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1512(SB)/8, $·squareF32_AVX512<>(SB)
-DATA ·handlersAVX512+1520(SB)/8, $·computeSqrtF32_AVX512<>(SB)
-DATA ·handlersAVX512+1528(SB)/8, $·computeRoundF32_AVX512<>(SB)
-DATA ·handlersAVX512+1536(SB)/8, $·computeFloorF32_AVX512<>(SB)
-DATA ·handlersAVX512+1544(SB)/8, $·computeCeilF32_AVX512<>(SB)
-DATA ·handlersAVX512+1552(SB)/8, $·computeTruncF32_AVX512<>(SB)
-DATA ·handlersAVX512+1560(SB)/8, $·mulAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+1568(SB)/8, $·mulAddF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1576(SB)/8, $·mulAddF32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1584(SB)/8, $·mulAddF32Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1592(SB)/8, $·mulAddF32SwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1600(SB)/8, $·mulAddF32ScalarASwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1608(SB)/8, $·mulAddF32ScalarBSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1616(SB)/8, $·mulAddF32ScalarsSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1624(SB)/8, $·polynomialF32_AVX512<>(SB)
-DATA ·handlersAVX512+1632(SB)/8, $·computeExpF32_AVX512<>(SB)
-DATA ·handlersAVX512+1640(SB)/8, $·squareF64_AVX512<>(SB)
-DATA ·handlersAVX512+1648(SB)/8, $·computeSqrtF64_AVX512<>(SB)
-DATA ·handlersAVX512+1656(SB)/8, $·computeRoundF64_AVX512<>(SB)
-DATA ·handlersAVX512+1664(SB)/8, $·computeFloorF64_AVX512<>(SB)
-DATA ·handlersAVX512+1672(SB)/8, $·computeCeilF64_AVX512<>(SB)
-DATA ·handlersAVX512+1680(SB)/8, $·computeTruncF64_AVX512<>(SB)
-DATA ·handlersAVX512+1688(SB)/8, $·mulAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+1696(SB)/8, $·mulAddF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1704(SB)/8, $·mulAddF64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1712(SB)/8, $·mulAddF64Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1720(SB)/8, $·mulAddF64SwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1728(SB)/8, $·mulAddF64ScalarASwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1736(SB)/8, $·mulAddF64ScalarBSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1744(SB)/8, $·mulAddF64ScalarsSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1752(SB)/8, $·polynomialF64_AVX512<>(SB)
-DATA ·handlersAVX512+1760(SB)/8, $·computeExpF64_AVX512<>(SB)
-DATA ·handlersAVX512+1768(SB)/8, $·computeCastI32F32_AVX512<>(SB)
-DATA ·handlersAVX512+1776(SB)/8, $·computeCastF32I32_AVX512<>(SB)
-DATA ·handlersAVX512+1784(SB)/8, $·computeCastF32BF16_AVX512<>(SB)
-DATA ·handlersAVX512+1792(SB)/8, $·computeCastF32F16_AVX512<>(SB)
-DATA ·handlersAVX512+1800(SB)/8, $·computeCastF16F32_AVX512<>(SB)
-DATA ·handlersAVX512+1808(SB)/8, $·widenLowF32_AVX512<>(SB)
-DATA ·handlersAVX512+1816(SB)/8, $·widenHighF32_AVX512<>(SB)
-DATA ·handlersAVX512+1824(SB)/8, $·narrowF64_AVX512<>(SB)
-DATA ·handlersAVX512+1832(SB)/8, $·evensU32_AVX512<>(SB)
-DATA ·handlersAVX512+1840(SB)/8, $·oddsU32_AVX512<>(SB)
-DATA ·handlersAVX512+1848(SB)/8, $·zipLowU32_AVX512<>(SB)
-DATA ·handlersAVX512+1856(SB)/8, $·zipHighU32_AVX512<>(SB)
-DATA ·handlersAVX512+1864(SB)/8, $·evensU64_AVX512<>(SB)
-DATA ·handlersAVX512+1872(SB)/8, $·oddsU64_AVX512<>(SB)
-DATA ·handlersAVX512+1880(SB)/8, $·zipLowU64_AVX512<>(SB)
-DATA ·handlersAVX512+1888(SB)/8, $·zipHighU64_AVX512<>(SB)
-DATA ·handlersAVX512+1896(SB)/8, $·seedU32_AVX512<>(SB)
-DATA ·handlersAVX512+1904(SB)/8, $·seedU64_AVX512<>(SB)
-DATA ·handlersAVX512+1912(SB)/8, $·foldAddU32_AVX512<>(SB)
-DATA ·handlersAVX512+1920(SB)/8, $·finishAddU32_AVX512<>(SB)
-DATA ·handlersAVX512+1928(SB)/8, $·foldAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+1936(SB)/8, $·finishAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+1944(SB)/8, $·prefixAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+1952(SB)/8, $·foldAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+1960(SB)/8, $·finishAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+1968(SB)/8, $·foldAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+1976(SB)/8, $·finishAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+1984(SB)/8, $·prefixAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+1992(SB)/8, $·foldMulU32_AVX512<>(SB)
-DATA ·handlersAVX512+2000(SB)/8, $·finishMulU32_AVX512<>(SB)
-DATA ·handlersAVX512+2008(SB)/8, $·foldMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+2016(SB)/8, $·finishMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+2024(SB)/8, $·prefixMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+2032(SB)/8, $·foldMulF32_AVX512<>(SB)
-DATA ·handlersAVX512+2040(SB)/8, $·finishMulF32_AVX512<>(SB)
-DATA ·handlersAVX512+2048(SB)/8, $·foldMulF64_AVX512<>(SB)
-DATA ·handlersAVX512+2056(SB)/8, $·finishMulF64_AVX512<>(SB)
-DATA ·handlersAVX512+2064(SB)/8, $·foldMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2072(SB)/8, $·finishMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2080(SB)/8, $·bestMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2088(SB)/8, $·foldMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2096(SB)/8, $·finishMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2104(SB)/8, $·bestMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2112(SB)/8, $·foldMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2120(SB)/8, $·finishMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2128(SB)/8, $·bestMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2136(SB)/8, $·foldMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2144(SB)/8, $·finishMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2152(SB)/8, $·bestMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2160(SB)/8, $·foldMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2168(SB)/8, $·finishMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2176(SB)/8, $·bestMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2184(SB)/8, $·foldMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2192(SB)/8, $·finishMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2200(SB)/8, $·bestMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2208(SB)/8, $·foldMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2216(SB)/8, $·finishMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2224(SB)/8, $·bestMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2232(SB)/8, $·foldMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2240(SB)/8, $·finishMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2248(SB)/8, $·bestMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2256(SB)/8, $·foldMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2264(SB)/8, $·finishMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2272(SB)/8, $·bestMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2280(SB)/8, $·foldMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2288(SB)/8, $·finishMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2296(SB)/8, $·bestMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2304(SB)/8, $·foldMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2312(SB)/8, $·finishMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2320(SB)/8, $·bestMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2328(SB)/8, $·foldMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2336(SB)/8, $·finishMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2344(SB)/8, $·bestMinF64_AVX512<>(SB)
-GLOBL ·handlersAVX512(SB), RODATA|NOPTR, $2352
+DATA ·handlersAVX512+144(SB)/8, $·storeBF16_AVX512<>(SB)
+DATA ·handlersAVX512+152(SB)/8, $·storeU32_AVX512<>(SB)
+DATA ·handlersAVX512+160(SB)/8, $·storeU64_AVX512<>(SB)
+DATA ·handlersAVX512+168(SB)/8, $·storeC128_AVX512<>(SB)
+DATA ·handlersAVX512+176(SB)/8, $·prefetchU8_AVX512<>(SB)
+DATA ·handlersAVX512+184(SB)/8, $·prefetchU16_AVX512<>(SB)
+DATA ·handlersAVX512+192(SB)/8, $·prefetchU32_AVX512<>(SB)
+DATA ·handlersAVX512+200(SB)/8, $·prefetchU64_AVX512<>(SB)
+DATA ·handlersAVX512+208(SB)/8, $·prefetchC128_AVX512<>(SB)
+DATA ·handlersAVX512+216(SB)/8, $·gather_AVX512<>(SB)
+DATA ·handlersAVX512+224(SB)/8, $·padU32_AVX512<>(SB)
+DATA ·handlersAVX512+232(SB)/8, $·padU64_AVX512<>(SB)
+DATA ·handlersAVX512+240(SB)/8, $·computeAddU32_AVX512<>(SB)
+DATA ·handlersAVX512+248(SB)/8, $·computeAddU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+256(SB)/8, $·computeAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+264(SB)/8, $·computeAddU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+272(SB)/8, $·computeAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+280(SB)/8, $·computeAddF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+288(SB)/8, $·computeAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+296(SB)/8, $·computeAddF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+304(SB)/8, $·computeSubU32_AVX512<>(SB)
+DATA ·handlersAVX512+312(SB)/8, $·computeSubU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+320(SB)/8, $·computeSubU32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+328(SB)/8, $·computeSubU32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+336(SB)/8, $·computeSubU64_AVX512<>(SB)
+DATA ·handlersAVX512+344(SB)/8, $·computeSubU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+352(SB)/8, $·computeSubU64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+360(SB)/8, $·computeSubU64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+368(SB)/8, $·computeSubF32_AVX512<>(SB)
+DATA ·handlersAVX512+376(SB)/8, $·computeSubF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+384(SB)/8, $·computeSubF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+392(SB)/8, $·computeSubF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+400(SB)/8, $·computeSubF64_AVX512<>(SB)
+DATA ·handlersAVX512+408(SB)/8, $·computeSubF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+416(SB)/8, $·computeSubF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+424(SB)/8, $·computeSubF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+432(SB)/8, $·computeMulU32_AVX512<>(SB)
+DATA ·handlersAVX512+440(SB)/8, $·computeMulU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+448(SB)/8, $·computeMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+456(SB)/8, $·computeMulU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+464(SB)/8, $·computeMulF32_AVX512<>(SB)
+DATA ·handlersAVX512+472(SB)/8, $·computeMulF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+480(SB)/8, $·computeMulF64_AVX512<>(SB)
+DATA ·handlersAVX512+488(SB)/8, $·computeMulF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+496(SB)/8, $·computeDivF32_AVX512<>(SB)
+DATA ·handlersAVX512+504(SB)/8, $·computeDivF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+512(SB)/8, $·computeDivF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+520(SB)/8, $·computeDivF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+528(SB)/8, $·computeDivF64_AVX512<>(SB)
+DATA ·handlersAVX512+536(SB)/8, $·computeDivF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+544(SB)/8, $·computeDivF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+552(SB)/8, $·computeDivF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+560(SB)/8, $·computeMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+568(SB)/8, $·computeMaxU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+576(SB)/8, $·computeMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+584(SB)/8, $·computeMaxU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+592(SB)/8, $·computeMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+600(SB)/8, $·computeMaxI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+608(SB)/8, $·computeMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+616(SB)/8, $·computeMaxI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+624(SB)/8, $·computeMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+632(SB)/8, $·computeMaxF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+640(SB)/8, $·computeMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+648(SB)/8, $·computeMaxF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+656(SB)/8, $·computeMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+664(SB)/8, $·computeMinU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+672(SB)/8, $·computeMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+680(SB)/8, $·computeMinU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+688(SB)/8, $·computeMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+696(SB)/8, $·computeMinI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+704(SB)/8, $·computeMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+712(SB)/8, $·computeMinI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+720(SB)/8, $·computeMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+728(SB)/8, $·computeMinF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+736(SB)/8, $·computeMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+744(SB)/8, $·computeMinF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+752(SB)/8, $·computeEqU32_AVX512<>(SB)
+DATA ·handlersAVX512+760(SB)/8, $·computeEqU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+768(SB)/8, $·computeEqU64_AVX512<>(SB)
+DATA ·handlersAVX512+776(SB)/8, $·computeEqU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+784(SB)/8, $·computeEqF32_AVX512<>(SB)
+DATA ·handlersAVX512+792(SB)/8, $·computeEqF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+800(SB)/8, $·computeEqF64_AVX512<>(SB)
+DATA ·handlersAVX512+808(SB)/8, $·computeEqF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+816(SB)/8, $·computeNeU32_AVX512<>(SB)
+DATA ·handlersAVX512+824(SB)/8, $·computeNeU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+832(SB)/8, $·computeNeU64_AVX512<>(SB)
+DATA ·handlersAVX512+840(SB)/8, $·computeNeU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+848(SB)/8, $·computeNeF32_AVX512<>(SB)
+DATA ·handlersAVX512+856(SB)/8, $·computeNeF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+864(SB)/8, $·computeNeF64_AVX512<>(SB)
+DATA ·handlersAVX512+872(SB)/8, $·computeNeF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+880(SB)/8, $·computeLtU32_AVX512<>(SB)
+DATA ·handlersAVX512+888(SB)/8, $·computeLtU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+896(SB)/8, $·computeLtU32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+904(SB)/8, $·computeLtU32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+912(SB)/8, $·computeLtU64_AVX512<>(SB)
+DATA ·handlersAVX512+920(SB)/8, $·computeLtU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+928(SB)/8, $·computeLtU64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+936(SB)/8, $·computeLtU64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+944(SB)/8, $·computeLtI32_AVX512<>(SB)
+DATA ·handlersAVX512+952(SB)/8, $·computeLtI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+960(SB)/8, $·computeLtI32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+968(SB)/8, $·computeLtI32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+976(SB)/8, $·computeLtI64_AVX512<>(SB)
+DATA ·handlersAVX512+984(SB)/8, $·computeLtI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+992(SB)/8, $·computeLtI64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1000(SB)/8, $·computeLtI64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1008(SB)/8, $·computeLtF32_AVX512<>(SB)
+DATA ·handlersAVX512+1016(SB)/8, $·computeLtF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1024(SB)/8, $·computeLtF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1032(SB)/8, $·computeLtF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1040(SB)/8, $·computeLtF64_AVX512<>(SB)
+DATA ·handlersAVX512+1048(SB)/8, $·computeLtF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1056(SB)/8, $·computeLtF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1064(SB)/8, $·computeLtF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1072(SB)/8, $·computeLeU32_AVX512<>(SB)
+DATA ·handlersAVX512+1080(SB)/8, $·computeLeU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1088(SB)/8, $·computeLeU32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1096(SB)/8, $·computeLeU32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1104(SB)/8, $·computeLeU64_AVX512<>(SB)
+DATA ·handlersAVX512+1112(SB)/8, $·computeLeU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1120(SB)/8, $·computeLeU64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1128(SB)/8, $·computeLeU64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1136(SB)/8, $·computeLeI32_AVX512<>(SB)
+DATA ·handlersAVX512+1144(SB)/8, $·computeLeI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1152(SB)/8, $·computeLeI32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1160(SB)/8, $·computeLeI32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1168(SB)/8, $·computeLeI64_AVX512<>(SB)
+DATA ·handlersAVX512+1176(SB)/8, $·computeLeI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1184(SB)/8, $·computeLeI64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1192(SB)/8, $·computeLeI64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1200(SB)/8, $·computeLeF32_AVX512<>(SB)
+DATA ·handlersAVX512+1208(SB)/8, $·computeLeF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1216(SB)/8, $·computeLeF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1224(SB)/8, $·computeLeF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1232(SB)/8, $·computeLeF64_AVX512<>(SB)
+DATA ·handlersAVX512+1240(SB)/8, $·computeLeF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1248(SB)/8, $·computeLeF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1256(SB)/8, $·computeLeF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1264(SB)/8, $·computeAndU32_AVX512<>(SB)
+DATA ·handlersAVX512+1272(SB)/8, $·computeAndU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1280(SB)/8, $·computeAndU64_AVX512<>(SB)
+DATA ·handlersAVX512+1288(SB)/8, $·computeAndU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1296(SB)/8, $·computeOrU32_AVX512<>(SB)
+DATA ·handlersAVX512+1304(SB)/8, $·computeOrU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1312(SB)/8, $·computeOrU64_AVX512<>(SB)
+DATA ·handlersAVX512+1320(SB)/8, $·computeOrU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1328(SB)/8, $·computeXorU32_AVX512<>(SB)
+DATA ·handlersAVX512+1336(SB)/8, $·computeXorU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1344(SB)/8, $·computeXorU64_AVX512<>(SB)
+DATA ·handlersAVX512+1352(SB)/8, $·computeXorU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1360(SB)/8, $·computeShlU32_AVX512<>(SB)
+DATA ·handlersAVX512+1368(SB)/8, $·computeShlU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1376(SB)/8, $·computeShlU64_AVX512<>(SB)
+DATA ·handlersAVX512+1384(SB)/8, $·computeShlU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1392(SB)/8, $·computeShrU32_AVX512<>(SB)
+DATA ·handlersAVX512+1400(SB)/8, $·computeShrU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1408(SB)/8, $·computeShrU64_AVX512<>(SB)
+DATA ·handlersAVX512+1416(SB)/8, $·computeShrU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1424(SB)/8, $·computeShrI32_AVX512<>(SB)
+DATA ·handlersAVX512+1432(SB)/8, $·computeShrI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1440(SB)/8, $·computeShrI64_AVX512<>(SB)
+DATA ·handlersAVX512+1448(SB)/8, $·computeShrI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1456(SB)/8, $·computeSelectU32_AVX512<>(SB)
+DATA ·handlersAVX512+1464(SB)/8, $·computeSelectU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1472(SB)/8, $·computeSelectU32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1480(SB)/8, $·computeSelectU32Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1488(SB)/8, $·computeSelectU64_AVX512<>(SB)
+DATA ·handlersAVX512+1496(SB)/8, $·computeSelectU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1504(SB)/8, $·computeSelectU64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1512(SB)/8, $·computeSelectU64Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1520(SB)/8, $·squareF32_AVX512<>(SB)
+DATA ·handlersAVX512+1528(SB)/8, $·computeSqrtF32_AVX512<>(SB)
+DATA ·handlersAVX512+1536(SB)/8, $·computeRoundF32_AVX512<>(SB)
+DATA ·handlersAVX512+1544(SB)/8, $·computeFloorF32_AVX512<>(SB)
+DATA ·handlersAVX512+1552(SB)/8, $·computeCeilF32_AVX512<>(SB)
+DATA ·handlersAVX512+1560(SB)/8, $·computeTruncF32_AVX512<>(SB)
+DATA ·handlersAVX512+1568(SB)/8, $·mulAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+1576(SB)/8, $·mulAddF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1584(SB)/8, $·mulAddF32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1592(SB)/8, $·mulAddF32Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1600(SB)/8, $·mulAddF32SwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1608(SB)/8, $·mulAddF32ScalarASwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1616(SB)/8, $·mulAddF32ScalarBSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1624(SB)/8, $·mulAddF32ScalarsSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1632(SB)/8, $·polynomialF32_AVX512<>(SB)
+DATA ·handlersAVX512+1640(SB)/8, $·computeExpF32_AVX512<>(SB)
+DATA ·handlersAVX512+1648(SB)/8, $·squareF64_AVX512<>(SB)
+DATA ·handlersAVX512+1656(SB)/8, $·computeSqrtF64_AVX512<>(SB)
+DATA ·handlersAVX512+1664(SB)/8, $·computeRoundF64_AVX512<>(SB)
+DATA ·handlersAVX512+1672(SB)/8, $·computeFloorF64_AVX512<>(SB)
+DATA ·handlersAVX512+1680(SB)/8, $·computeCeilF64_AVX512<>(SB)
+DATA ·handlersAVX512+1688(SB)/8, $·computeTruncF64_AVX512<>(SB)
+DATA ·handlersAVX512+1696(SB)/8, $·mulAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+1704(SB)/8, $·mulAddF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1712(SB)/8, $·mulAddF64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1720(SB)/8, $·mulAddF64Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1728(SB)/8, $·mulAddF64SwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1736(SB)/8, $·mulAddF64ScalarASwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1744(SB)/8, $·mulAddF64ScalarBSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1752(SB)/8, $·mulAddF64ScalarsSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1760(SB)/8, $·polynomialF64_AVX512<>(SB)
+DATA ·handlersAVX512+1768(SB)/8, $·computeExpF64_AVX512<>(SB)
+DATA ·handlersAVX512+1776(SB)/8, $·computeCastI32F32_AVX512<>(SB)
+DATA ·handlersAVX512+1784(SB)/8, $·computeCastF32I32_AVX512<>(SB)
+DATA ·handlersAVX512+1792(SB)/8, $·computeCastF32BF16_AVX512<>(SB)
+DATA ·handlersAVX512+1800(SB)/8, $·computeCastF32F16_AVX512<>(SB)
+DATA ·handlersAVX512+1808(SB)/8, $·computeCastF16F32_AVX512<>(SB)
+DATA ·handlersAVX512+1816(SB)/8, $·widenLowF32_AVX512<>(SB)
+DATA ·handlersAVX512+1824(SB)/8, $·widenHighF32_AVX512<>(SB)
+DATA ·handlersAVX512+1832(SB)/8, $·narrowF64_AVX512<>(SB)
+DATA ·handlersAVX512+1840(SB)/8, $·evensU32_AVX512<>(SB)
+DATA ·handlersAVX512+1848(SB)/8, $·oddsU32_AVX512<>(SB)
+DATA ·handlersAVX512+1856(SB)/8, $·zipLowU32_AVX512<>(SB)
+DATA ·handlersAVX512+1864(SB)/8, $·zipHighU32_AVX512<>(SB)
+DATA ·handlersAVX512+1872(SB)/8, $·evensU64_AVX512<>(SB)
+DATA ·handlersAVX512+1880(SB)/8, $·oddsU64_AVX512<>(SB)
+DATA ·handlersAVX512+1888(SB)/8, $·zipLowU64_AVX512<>(SB)
+DATA ·handlersAVX512+1896(SB)/8, $·zipHighU64_AVX512<>(SB)
+DATA ·handlersAVX512+1904(SB)/8, $·seedU32_AVX512<>(SB)
+DATA ·handlersAVX512+1912(SB)/8, $·seedU64_AVX512<>(SB)
+DATA ·handlersAVX512+1920(SB)/8, $·foldAddU32_AVX512<>(SB)
+DATA ·handlersAVX512+1928(SB)/8, $·finishAddU32_AVX512<>(SB)
+DATA ·handlersAVX512+1936(SB)/8, $·foldAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+1944(SB)/8, $·finishAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+1952(SB)/8, $·prefixAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+1960(SB)/8, $·foldAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+1968(SB)/8, $·finishAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+1976(SB)/8, $·foldAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+1984(SB)/8, $·finishAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+1992(SB)/8, $·prefixAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+2000(SB)/8, $·foldMulU32_AVX512<>(SB)
+DATA ·handlersAVX512+2008(SB)/8, $·finishMulU32_AVX512<>(SB)
+DATA ·handlersAVX512+2016(SB)/8, $·foldMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+2024(SB)/8, $·finishMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+2032(SB)/8, $·prefixMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+2040(SB)/8, $·foldMulF32_AVX512<>(SB)
+DATA ·handlersAVX512+2048(SB)/8, $·finishMulF32_AVX512<>(SB)
+DATA ·handlersAVX512+2056(SB)/8, $·foldMulF64_AVX512<>(SB)
+DATA ·handlersAVX512+2064(SB)/8, $·finishMulF64_AVX512<>(SB)
+DATA ·handlersAVX512+2072(SB)/8, $·foldMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2080(SB)/8, $·finishMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2088(SB)/8, $·bestMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2096(SB)/8, $·foldMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2104(SB)/8, $·finishMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2112(SB)/8, $·bestMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2120(SB)/8, $·foldMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2128(SB)/8, $·finishMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2136(SB)/8, $·bestMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2144(SB)/8, $·foldMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2152(SB)/8, $·finishMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2160(SB)/8, $·bestMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2168(SB)/8, $·foldMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2176(SB)/8, $·finishMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2184(SB)/8, $·bestMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2192(SB)/8, $·foldMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2200(SB)/8, $·finishMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2208(SB)/8, $·bestMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2216(SB)/8, $·foldMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2224(SB)/8, $·finishMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2232(SB)/8, $·bestMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2240(SB)/8, $·foldMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2248(SB)/8, $·finishMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2256(SB)/8, $·bestMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2264(SB)/8, $·foldMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2272(SB)/8, $·finishMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2280(SB)/8, $·bestMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2288(SB)/8, $·foldMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2296(SB)/8, $·finishMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2304(SB)/8, $·bestMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2312(SB)/8, $·foldMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2320(SB)/8, $·finishMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2328(SB)/8, $·bestMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2336(SB)/8, $·foldMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2344(SB)/8, $·finishMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2352(SB)/8, $·bestMinF64_AVX512<>(SB)
+GLOBL ·handlersAVX512(SB), RODATA|NOPTR, $2360

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/tenon/tenon/backends/cpu/internal/isa"
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 )
@@ -11,6 +12,9 @@ import (
 // A Builder collects the values and effects of one program. It computes equal
 // values once, and each outside any loop that it does not depend on.
 type Builder struct {
+	level isa.Level
+	width int
+
 	nodes []node
 	known map[node]nodeID
 	// effects holds, for each scope, the nodes that must run, in order.
@@ -61,8 +65,8 @@ const (
 )
 
 // NewBuilder returns a builder of an empty program.
-func NewBuilder() *Builder {
-	return &Builder{nodes: make([]node, 1), known: map[node]nodeID{}, placed: map[string]int{}}
+func NewBuilder(level isa.Level) *Builder {
+	return &Builder{level: level, width: Width(level), nodes: make([]node, 1), known: map[node]nodeID{}, placed: map[string]int{}}
 }
 
 // Empty reports whether the program would have no effect.
@@ -135,6 +139,9 @@ func (p Place) Add(bytes int) Place {
 	return p
 }
 
+// Next returns the place that lies some blocks after p.
+func (p Place) Next(blocks int) Place { return p.Add(4 * p.b.width * blocks) }
+
 func (p Place) id() nodeID { return p.b.value(0, p.n).id }
 
 // Block returns the elements at p. Those narrower than a lane are extended with zeros, as U32.
@@ -166,7 +173,7 @@ func (b *Builder) Bits(t dtype.DType, bits uint64) Value { return b.table(t, []u
 
 // Ramp returns the integers first, first+step and so on.
 func (b *Builder) Ramp(t dtype.DType, first, step int) Value {
-	elements := make([]uint64, BlockBytes/t.Size())
+	elements := make([]uint64, 4*b.width/t.Size())
 	for i := range elements {
 		elements[i] = uint64(first + i*step)
 	}
@@ -218,13 +225,13 @@ func (b *Builder) Keep(values ...Value) []Value {
 func (p Place) Store(t dtype.DType, blocks []Value, bypass bool) {
 	for i, x := range blocks {
 		n := node{operation: operation{kind: store, dtype: unsigned(t)}, scope: eachBlock}
-		if source := p.b.nodes[x.id]; source.code == op.Cast && source.to == dtype.F16 && t.Size() == 2 {
-			n.dtype, x.id = dtype.F16, source.args[0]
+		if source := p.b.nodes[x.id]; source.code == op.Cast && source.to.Size() == 2 && t.Size() == 2 {
+			n.dtype, x.id = source.to, source.args[0]
 		}
 		if bypass {
 			n.imm = 1
 		}
-		n.args = [3]nodeID{x.id, p.Add(i * BlockBytes).id()}
+		n.args = [3]nodeID{x.id, p.Next(i).id()}
 		p.b.effect(n)
 	}
 }
@@ -232,7 +239,7 @@ func (p Place) Store(t dtype.DType, blocks []Value, bypass bool) {
 // Spill writes whole blocks, even past the row's end.
 func (p Place) Spill(blocks ...Value) {
 	for i, x := range blocks {
-		p.b.effect(node{operation: operation{kind: spill}, args: [3]nodeID{x.id, p.Add(i * BlockBytes).id()}, scope: eachBlock})
+		p.b.effect(node{operation: operation{kind: spill}, args: [3]nodeID{x.id, p.Next(i).id()}, scope: eachBlock})
 	}
 }
 
@@ -268,7 +275,7 @@ func (p Place) Best(code op.Code, identity Value, blocks []Value, first Value, i
 	leader, place := p.b.newState(identity), p.b.newState(p.b.Bits(dtype.I64, 0))
 	for i, x := range blocks {
 		args := [3]nodeID{x.id, leader, first.id}
-		p.b.effect(node{operation: arithmetic(best, code, x.DType), args: args, imm: i * Width / 2, scope: eachBlock})
+		p.b.effect(node{operation: arithmetic(best, code, x.DType), args: args, imm: i * p.b.width / 2, scope: eachBlock})
 	}
 	p.finish(code, identity.DType, leader)
 	index.finish(op.Add, t, place)

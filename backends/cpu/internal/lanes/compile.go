@@ -4,16 +4,15 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tenon/tenon/backends/cpu/internal/isa"
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 )
 
 // Compile returns the program. It orders the nodes so that each result is, where it can be, the
 // next one's accumulator, and gives the others a slot in the workspace until their last use.
-func (b *Builder) Compile(level isa.Level) *Program {
+func (b *Builder) Compile() *Program {
 	c := compiler{
-		Builder: b, level: level, program: &Program{enter: entry(level)},
+		Builder: b, program: &Program{enter: entry(b.level), width: b.width},
 		ordered: make([]bool, len(b.nodes)), lastUse: make([]int, len(b.nodes)), slots: make([]int, len(b.nodes)),
 	}
 	for _, effects := range b.effects {
@@ -36,7 +35,6 @@ func (b *Builder) Compile(level isa.Level) *Program {
 
 type compiler struct {
 	*Builder
-	level   isa.Level
 	program *Program
 
 	ordered  []bool
@@ -177,8 +175,8 @@ func (c *compiler) newSlot() (slot int) {
 		slot, c.freeSlots = c.freeSlots[last], c.freeSlots[:last]
 		return slot
 	}
-	c.program.workspace += BlockBytes
-	return c.program.workspace - BlockBytes
+	c.program.workspace += 4 * c.width
+	return c.program.workspace - 4*c.width
 }
 
 // operand returns where a node's value is. An absent operand is the accumulator's place in the frame.

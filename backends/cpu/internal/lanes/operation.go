@@ -1,8 +1,8 @@
 // Package lanes compiles vector expressions into programs for a small machine, and runs them.
 //
-// The machine has one accumulator, which holds a block: 64 lanes of 32 bits, or 32
-// lanes of 64. An instruction combines the accumulator with operands in memory.
-// On x86 the accumulator is eight AVX2 or four AVX-512 registers, and an instruction is
+// The machine has one accumulator, which holds a block: [Width] lanes of 32 bits, or half
+// as many of 64. An instruction combines the accumulator with operands in memory.
+// On x86 the accumulator is eight vector registers, and an instruction is
 // a few lines of generated assembly that end by jumping to the next one's. A chain of
 // operations thus stays in registers from its load to its store, with no code
 // generated at run time, and the processor overlaps its arithmetic with memory.
@@ -17,19 +17,26 @@ package lanes
 //go:generate go run -C ../gen ./lanes ../lanes
 
 import (
+	"github.com/tenon/tenon/backends/cpu/internal/isa"
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 )
 
 const (
-	// Width is the elements that one turn of a program's inner loop covers.
-	// It takes two blocks to hold that many of 64 bits.
-	Width = 64
-	// BlockBytes is the size of the accumulator.
-	BlockBytes = 4 * Width
+	// MaxWidth is a multiple of every level's [Width].
+	MaxWidth = 128
 	// Overread is the readable memory that must follow any operand.
-	Overread = 16 * Width
+	Overread = 16 * MaxWidth
 )
+
+// Width returns the elements that one turn of a program's inner loop covers.
+// It takes two blocks to hold that many of 64 bits.
+func Width(level isa.Level) int {
+	if level == isa.AVX512 {
+		return MaxWidth
+	}
+	return MaxWidth / 2
+}
 
 // An operation is what an instruction does.
 type operation struct {

@@ -21,9 +21,9 @@ type Program struct {
 	twins []twin
 	enter func(*frame)
 
-	streams   []Stream
-	constants []line
-	workspace int
+	streams          []Stream
+	constants        []line
+	workspace, width int
 }
 
 // An instruction is laid out for the assembly to read.
@@ -40,7 +40,7 @@ type operand struct {
 }
 
 type (
-	block [BlockBytes]byte
+	block [4 * MaxWidth]byte
 	line  [lineBytes]byte
 )
 
@@ -62,7 +62,7 @@ type frame struct {
 	remaining, columns, rows int
 	// cursorBytes is the size of the cursors, which come four at a time.
 	cursorBytes int
-	_           int
+	width       int
 }
 
 const (
@@ -82,7 +82,8 @@ func (p *Program) Run(workspace sdk.Ptr, bases []sdk.Ptr, rows, columns int) {
 	f := (*frame)(workspace.Host())
 	first := sdk.Ptr(unsafe.Pointer(&p.code[0]))
 	f.self, f.constants, f.next = workspace, sdk.Ptr(unsafe.Pointer(&p.constants[0])), first
-	f.remaining, f.columns, f.rows, f.cursorBytes = columns, columns, rows, cursorBytes(len(p.streams))
+	f.remaining, f.columns, f.rows = columns, columns, rows
+	f.cursorBytes, f.width = cursorBytes(len(p.streams)), p.width
 	cursors, rowStarts := f.cursors()
 	for i := range p.streams {
 		start := bases[p.streams[i].Base].Add(p.streams[i].Offset)
@@ -114,7 +115,7 @@ func at[T any](p sdk.Ptr) *T { return (*T)(p.Host()) }
 func slice[T any](p sdk.Ptr, n int) []T { return unsafe.Slice(at[T](p), n) }
 
 // lanesAt returns the block at p as lanes.
-func lanesAt[T any](p sdk.Ptr) []T {
+func lanesAt[T any](f *frame, p sdk.Ptr) []T {
 	var lane T
-	return slice[T](p, BlockBytes/int(unsafe.Sizeof(lane)))
+	return slice[T](p, 4*f.width/int(unsafe.Sizeof(lane)))
 }

@@ -21,12 +21,12 @@ func twinOf(o operation) twin {
 		operands := [2]sdk.Ptr{a, b}
 		for i := range operands {
 			if o.scalars>>i&1 != 0 {
-				operands[i] = repeat(f.spareAt(i), operands[i], size, BlockBytes)
+				operands[i] = repeat(f.spareAt(i), operands[i], size, 4*f.width)
 			}
 		}
 		if o.swap != 0 {
-			f.spare[2] = f.x
-			f.x = *at[block](operands[o.swap-1])
+			f.copyBlock(f.spareAt(2), f.self)
+			f.copyBlock(f.self, operands[o.swap-1])
 			operands[o.swap-1] = f.spareAt(2)
 		}
 		plain(f, operands[0], operands[1], in)
@@ -34,6 +34,8 @@ func twinOf(o operation) twin {
 }
 
 func (f *frame) spareAt(i int) sdk.Ptr { return sdk.Ptr(unsafe.Pointer(&f.spare[i])) }
+
+func (f *frame) copyBlock(dst, src sdk.Ptr) { copy(lanesAt[byte](f, dst), lanesAt[byte](f, src)) }
 
 // repeat fills bytes at dst with the element of the given size at src, and returns dst.
 func repeat(dst, src sdk.Ptr, size, bytes int) sdk.Ptr {
@@ -81,7 +83,7 @@ func plainTwin(o operation) twin {
 	case store:
 		return storeTwin(o.dtype)
 	case spill:
-		return func(f *frame, a, _ sdk.Ptr, _ *instruction) { *at[block](a) = f.x }
+		return func(f *frame, a, _ sdk.Ptr, _ *instruction) { f.copyBlock(a, f.self) }
 	case prefetch:
 		return func(*frame, sdk.Ptr, sdk.Ptr, *instruction) {}
 	case gather:
@@ -111,19 +113,19 @@ func loadTwin(t dtype.DType) twin {
 		return extend[uint16](16)
 	case dtype.F16:
 		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			for i, element := range at[[Width]dtype.Float16](a) {
-				at[[Width]float32](f.self)[i] = element.Float32()
+			for i, element := range slice[dtype.Float16](a, f.width) {
+				lanesAt[float32](f, f.self)[i] = element.Float32()
 			}
 		}
 	default:
-		return func(f *frame, a, _ sdk.Ptr, _ *instruction) { f.x = *at[block](a) }
+		return func(f *frame, a, _ sdk.Ptr, _ *instruction) { f.copyBlock(f.self, a) }
 	}
 }
 
 func extend[T uint8 | uint16](shift uint) twin {
 	return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-		x := at[[Width]uint32](f.self)
-		for i, element := range at[[Width]T](a) {
+		x := lanesAt[uint32](f, f.self)
+		for i, element := range slice[T](a, f.width) {
 			x[i] = uint32(element) << (shift & 31)
 		}
 	}
@@ -135,30 +137,37 @@ func storeTwin(t dtype.DType) twin {
 		return truncate[uint8]
 	case dtype.U16:
 		return truncate[uint16]
+	case dtype.BF16:
+		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
+			elements := slice[uint16](a, min(f.remaining, f.width))
+			for i, bits := range slice[uint32](f.self, len(elements)) {
+				elements[i] = uint16(toBF16(bits))
+			}
+		}
 	case dtype.F16:
 		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			for i, lane := range at[[Width]float32](f.self)[:min(f.remaining, Width)] {
-				at[[Width]dtype.Float16](a)[i] = dtype.NewFloat16(float64(lane))
+			for i, lane := range lanesAt[float32](f, f.self)[:min(f.remaining, f.width)] {
+				slice[dtype.Float16](a, f.width)[i] = dtype.NewFloat16(float64(lane))
 			}
 		}
 	default:
 		// Wider elements take several blocks, and the operand's offset says which this is.
 		return func(f *frame, a, _ sdk.Ptr, in *instruction) {
-			copy(at[block](a)[:], f.x[:min(max(f.remaining*t.Size()-in.a.offset, 0), BlockBytes)])
+			copy(lanesAt[byte](f, a), f.x[:min(max(f.remaining*t.Size()-in.a.offset, 0), 4*f.width)])
 		}
 	}
 }
 
 func truncate[T uint8 | uint16](f *frame, a, _ sdk.Ptr, _ *instruction) {
-	elements := at[[Width]T](a)
-	for i, lane := range at[[Width]uint32](f.self)[:min(f.remaining, Width)] {
+	elements := slice[T](a, f.width)
+	for i, lane := range lanesAt[uint32](f, f.self)[:min(f.remaining, f.width)] {
 		elements[i] = T(lane)
 	}
 }
 
 func gatherTwin(f *frame, a, _ sdk.Ptr, _ *instruction) {
-	x := at[[Width / 2]uint64](f.self)
-	for i, address := range at[[Width / 2]sdk.Ptr](a) {
+	x := lanesAt[uint64](f, f.self)
+	for i, address := range lanesAt[sdk.Ptr](f, a) {
 		if x[i] != 0 {
 			x[i] = *at[uint64](address)
 		}
@@ -167,8 +176,8 @@ func gatherTwin(f *frame, a, _ sdk.Ptr, _ *instruction) {
 
 func scatterTwin(size int) twin {
 	return func(f *frame, a, b sdk.Ptr, _ *instruction) {
-		addresses, values := lanesAt[sdk.Ptr](a), lanesAt[uint64](b)
-		for i, chosen := range lanesAt[uint64](f.self) {
+		addresses, values := lanesAt[sdk.Ptr](f, a), lanesAt[uint64](f, b)
+		for i, chosen := range lanesAt[uint64](f, f.self) {
 			if chosen != 0 {
 				write(addresses[i], size, values[i])
 			}
@@ -181,7 +190,7 @@ func nextBlockTwin(f *frame, steps, _ sdk.Ptr, in *instruction) {
 	for i, step := range slice[sdk.Ptr](steps, len(cursors)) {
 		cursors[i] += step
 	}
-	if f.remaining -= Width; f.remaining > 0 {
+	if f.remaining -= f.width; f.remaining > 0 {
 		f.next = f.next.Add(-instructionBytes - in.imm)
 	}
 }

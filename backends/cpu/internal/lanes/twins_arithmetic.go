@@ -38,7 +38,7 @@ func floatTwin[T float, W word](o operation) twin {
 	switch {
 	case o.kind == mulAdd:
 		return func(f *frame, a, b sdk.Ptr, _ *instruction) {
-			x, factors, terms := lanesAt[T](f.self), lanesAt[T](a), lanesAt[T](b)
+			x, factors, terms := lanesAt[T](f, f.self), lanesAt[T](f, a), lanesAt[T](f, b)
 			for i := range x {
 				x[i] = fma(x[i], factors[i], terms[i])
 			}
@@ -47,21 +47,23 @@ func floatTwin[T float, W word](o operation) twin {
 		return polynomialTwin[T]
 	case o.kind == widenLow || o.kind == widenHigh:
 		return func(f *frame, _, _ sdk.Ptr, _ *instruction) {
-			for i, lane := range at[[2][Width / 2]float32](f.self)[o.kind-widenLow] {
-				lanesAt[float64](f.self)[i] = float64(lane)
+			f.copyBlock(f.spareAt(0), f.self)
+			x, half := lanesAt[float64](f, f.self), lanesAt[float32](f, f.spareAt(0))[int(o.kind-widenLow)*f.width/2:]
+			for i := range x {
+				x[i] = float64(half[i])
 			}
 		}
 	case o.kind == narrow:
 		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
 			for half, source := range [2]sdk.Ptr{f.self, a} {
-				for i, lane := range lanesAt[float64](source) {
-					at[[2][Width / 2]float32](f.self)[half][i] = float32(lane)
+				for i, lane := range lanesAt[float64](f, source) {
+					lanesAt[float32](f, f.self)[half*f.width/2+i] = float32(lane)
 				}
 			}
 		}
 	case o.kind == compute && o.code == op.Div:
 		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			x, y := lanesAt[T](f.self), lanesAt[T](a)
+			x, y := lanesAt[T](f, f.self), lanesAt[T](f, a)
 			for i := range x {
 				x[i] /= y[i]
 			}
@@ -76,23 +78,28 @@ func floatTwin[T float, W word](o operation) twin {
 func fma[T float](x, y, z T) T { return T(math.FMA(float64(x), float64(y), float64(z))) }
 
 func polynomialTwin[T float](f *frame, coefficients, _ sdk.Ptr, in *instruction) {
-	x, sums := lanesAt[T](f.self), lanesAt[T](repeat(f.spareAt(0), coefficients, sizeOf[T](), BlockBytes))
+	x, sums := lanesAt[T](f, f.self), lanesAt[T](f, repeat(f.spareAt(0), coefficients, sizeOf[T](), 4*f.width))
 	for k := 1; k < in.imm; k++ {
 		c := *at[T](coefficients.Add(k * lineBytes))
 		for i := range x {
 			sums[i] = fma(sums[i], x[i], c)
 		}
 	}
-	f.x = f.spare[0]
+	f.copyBlock(f.self, f.spareAt(0))
 }
 
 func roundToBF16(f *frame, _, _ sdk.Ptr, _ *instruction) {
-	x := at[[Width]uint32](f.self)
+	x := lanesAt[uint32](f, f.self)
 	for i, bits := range x {
-		if x[i] = (bits + 0x7fff + bits>>16&1) >> 16; bits<<1 > 0xff<<24 {
-			x[i] = 0xffff
-		}
+		x[i] = toBF16(bits)
 	}
+}
+
+func toBF16(bits uint32) uint32 {
+	if bits<<1 > 0xff<<24 {
+		return 0xffff
+	}
+	return (bits + 0x7fff + bits>>16&1) >> 16
 }
 
 func sizeOf[T number]() int { return int(unsafe.Sizeof(T(0))) }
@@ -104,18 +111,20 @@ func numberTwin[T number, W word](o operation) twin {
 	case computeWhere:
 		scalar := reference.Scalar(o.code, o.dtype, o.dtype)
 		return func(f *frame, a, b sdk.Ptr, _ *instruction) {
-			x := lanesAt[W](f.self)
+			x := lanesAt[W](f, f.self)
 			for i := range min(len(x), f.remaining) {
 				if x[i] != 0 {
-					x[i] = W(scalar(uint64(lanesAt[W](a)[i]), uint64(lanesAt[W](b)[i])))
+					x[i] = W(scalar(uint64(lanesAt[W](f, a)[i]), uint64(lanesAt[W](f, b)[i])))
 				}
 			}
 		}
 	case square:
-		return func(f *frame, _, _ sdk.Ptr, _ *instruction) { combine(op.Mul, lanesAt[T](f.self), lanesAt[T](f.self)) }
+		return func(f *frame, _, _ sdk.Ptr, _ *instruction) {
+			combine(op.Mul, lanesAt[T](f, f.self), lanesAt[T](f, f.self))
+		}
 	case pad:
 		return func(f *frame, a, _ sdk.Ptr, in *instruction) {
-			x := lanesAt[W](f.self)
+			x := lanesAt[W](f, f.self)
 			for i := max(f.remaining-in.imm, 0); i < len(x); i++ {
 				x[i] = *at[W](a)
 			}
@@ -130,18 +139,18 @@ func numberTwin[T number, W word](o operation) twin {
 func computeTwin[T number, W word](o operation) twin {
 	switch o.code {
 	case op.Add, op.Sub, op.Mul, op.Max, op.Min:
-		return func(f *frame, a, _ sdk.Ptr, _ *instruction) { combine(o.code, lanesAt[T](f.self), lanesAt[T](a)) }
+		return func(f *frame, a, _ sdk.Ptr, _ *instruction) { combine(o.code, lanesAt[T](f, f.self), lanesAt[T](f, a)) }
 	case op.And, op.Or, op.Xor:
 		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			logic(o.code, lanesAt[uint64](f.self), lanesAt[uint64](a))
+			logic(o.code, lanesAt[uint64](f, f.self), lanesAt[uint64](f, a))
 		}
 	case op.Eq, op.Ne, op.Lt, op.Le:
 		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			compare(o.code, lanesAt[W](f.self), lanesAt[T](f.self), lanesAt[T](a))
+			compare(o.code, lanesAt[W](f, f.self), lanesAt[T](f, f.self), lanesAt[T](f, a))
 		}
 	case op.Select:
 		return func(f *frame, a, b sdk.Ptr, _ *instruction) {
-			x, yes, no := lanesAt[uint64](f.self), lanesAt[uint64](a), lanesAt[uint64](b)
+			x, yes, no := lanesAt[uint64](f, f.self), lanesAt[uint64](f, a), lanesAt[uint64](f, b)
 			for i, mask := range x {
 				x[i] = mask&yes[i] | no[i]&^mask
 			}
@@ -153,7 +162,7 @@ func computeTwin[T number, W word](o operation) twin {
 		}
 		scalar := reference.Scalar(o.code, result, o.dtype)
 		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			x, y := lanesAt[W](f.self), lanesAt[W](a)
+			x, y := lanesAt[W](f, f.self), lanesAt[W](f, a)
 			for i := range x {
 				x[i] = W(scalar(uint64(x[i]), uint64(y[i])))
 			}
@@ -224,8 +233,8 @@ func compare[T number, W word](code op.Code, masks []W, x, y []T) {
 
 func shuffleTwin[W word](k kind) twin {
 	return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-		f.spare[0] = f.x
-		result, x, y := lanesAt[W](f.self), lanesAt[W](f.spareAt(0)), lanesAt[W](a)
+		f.copyBlock(f.spareAt(0), f.self)
+		result, x, y := lanesAt[W](f, f.self), lanesAt[W](f, f.spareAt(0)), lanesAt[W](f, a)
 		half := len(result) / 2
 		for i := range half {
 			if k == evens || k == odds {
@@ -243,7 +252,7 @@ func reductionTwin[T number](o operation) twin {
 	perLine := lineBytes / sizeOf[T]()
 	// halve folds a copy of some lanes onto itself until n are left.
 	halve := func(f *frame, lanes []T, n int) []T {
-		folded := lanesAt[T](f.spareAt(0))
+		folded := lanesAt[T](f, f.spareAt(0))
 		for left := copy(folded, lanes) / 2; left >= n; left /= 2 {
 			combine(o.code, folded[:left], folded[left:])
 		}
@@ -252,7 +261,7 @@ func reductionTwin[T number](o operation) twin {
 	switch o.kind {
 	case fold:
 		return func(f *frame, state, _ sdk.Ptr, _ *instruction) {
-			combine(o.code, slice[T](state, perLine), halve(f, lanesAt[T](f.self), perLine))
+			combine(o.code, slice[T](state, perLine), halve(f, lanesAt[T](f, f.self), perLine))
 		}
 	case finish:
 		return func(f *frame, state, result sdk.Ptr, _ *instruction) {
@@ -261,7 +270,7 @@ func reductionTwin[T number](o operation) twin {
 	case best:
 		return func(f *frame, state, place sdk.Ptr, in *instruction) {
 			leader := at[T](state)
-			for i, lane := range lanesAt[T](f.self) {
+			for i, lane := range lanesAt[T](f, f.self) {
 				loses := o.code == op.Max && lane <= *leader || o.code == op.Min && lane >= *leader
 				if !loses && !math.IsNaN(float64(*leader)) {
 					*leader, *at[int](state.Add(lineBytes)) = lane, *at[int](place)+in.imm+i
@@ -270,7 +279,7 @@ func reductionTwin[T number](o operation) twin {
 		}
 	default:
 		return func(f *frame, carry, _ sdk.Ptr, _ *instruction) {
-			x := lanesAt[T](f.self)
+			x := lanesAt[T](f, f.self)
 			combine(o.code, x[:1], slice[T](carry, 1))
 			combine(o.code, x[1:], x)
 			*at[T](carry) = x[len(x)-1]

@@ -142,7 +142,7 @@ func (x Value) Except(mask Value, code op.Code, args ...Value) Value {
 // Pad returns x with a scalar in the lanes past the row's end. half is 1 for the second block of 64-bit lanes.
 func (x Value) Pad(scalar Value, half int) Value {
 	n := node{operation: operation{kind: pad, dtype: unsigned(x.DType)}, args: [3]nodeID{x.id, scalar.id}}
-	n.imm, n.scope = half*Width/2, eachBlock
+	n.imm, n.scope = half*x.b.width/2, eachBlock
 	return x.b.value(x.DType, n)
 }
 

@@ -64,7 +64,7 @@ func (p *plan) dense(size int, s space, extent []int) (strides []int, bytes int)
 	for _, axis := range slices.Backward(s.lanes) {
 		strides[axis], bytes = bytes, bytes*extent[axis]
 	}
-	bytes = roundUp(bytes, lanes.Width*size)
+	bytes = roundUp(bytes, lanes.MaxWidth*size)
 	if extent[s.row] > 1 {
 		strides[s.row], bytes = bytes, bytes*extent[s.row]
 	}

@@ -70,7 +70,7 @@ type emitter struct {
 
 func (c *compiler) emitter(s space, pass int) *emitter {
 	return &emitter{
-		compiler: c, Builder: lanes.NewBuilder(), loop: loop{space: s}, pass: pass,
+		compiler: c, Builder: lanes.NewBuilder(c.level), loop: loop{space: s}, pass: pass,
 		values: map[op.NodeID]value{}, wideMasks: map[lanes.Value]value{},
 	}
 }
@@ -81,7 +81,7 @@ func (e *emitter) finish() *loop {
 		return nil
 	}
 	l := e.loop
-	l.Program = e.Compile(e.Level)
+	l.Program = e.Compile()
 	e.workspaceBytes = max(e.workspaceBytes, l.Workspace())
 	return &l
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/backends/cpu/internal/isa"
 	"github.com/tenon/tenon/backends/cpu/internal/lanes"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
@@ -20,6 +21,9 @@ type space struct {
 type layout struct {
 	space
 	kind core.KernelKind
+	// level has the programs' instructions, and width is its block's.
+	level isa.Level
+	width int
 	// extent is a tile's length along each axis. Along the reduced one, that is a chunk.
 	extent []int
 	// cycles is the estimated time for each element.
@@ -46,6 +50,11 @@ func (p *plan) bestLayout() layout {
 	best, work := layout{cycles: math.Inf(1)}, p.work()
 	consider := func(row int, axes ...int) {
 		l := p.cut(space{row, axes})
+		// A row that would leave half of AVX-512's block empty is quicker in AVX2's.
+		if l.level = p.Level; l.extent[l.lanes[0]]*p.inner(l.space) <= lanes.Width(isa.AVX2) {
+			l.level = min(l.level, isa.AVX2)
+		}
+		l.width = lanes.Width(l.level)
 		if l.cycles = p.estimate(&l, work); l.cycles < best.cycles {
 			best = l
 		}
@@ -113,7 +122,7 @@ func (p *plan) cut(s space) layout {
 	if p.reduced == s.row {
 		rows = sequentialTerms
 	} else if p.reduced != none && p.sums() {
-		width = min(width, sequentialTerms*lanes.Width)
+		width = min(width, sequentialTerms*lanes.Width(p.Level))
 	}
 
 	for _, axis := range s.lanes {
@@ -121,7 +130,7 @@ func (p *plan) cut(s space) layout {
 	}
 	l.extent[s.row] = evenly(allRows, rows, 1)
 	// Whole blocks keep every tile's start aligned.
-	l.extent[s.lanes[0]] = evenly(p.Shape[s.lanes[0]], max(width/inner, 1), lanes.Width/min(inner&-inner, lanes.Width))
+	l.extent[s.lanes[0]] = evenly(p.Shape[s.lanes[0]], max(width/inner, 1), lanes.MaxWidth/min(inner&-inner, lanes.MaxWidth))
 	return l
 }
 
@@ -166,7 +175,7 @@ func instructions(n op.Node) int {
 
 // work estimates the cycles that one block takes.
 func (p *plan) work() float64 {
-	const cyclesEach = 3
+	const cyclesEach = 6
 	total := 2 + len(p.Stores)
 	for id, n := range p.Nodes {
 		if p.varies(op.NodeID(id)) || n.Code.Reduces() {
@@ -187,7 +196,7 @@ func (p *plan) estimate(l *layout, work float64) float64 {
 	)
 	rows, width := l.extent[l.row], l.extent[l.lanes[0]]*p.inner(l.space)
 	elements := float64(rows * width)
-	row := perRow + work*float64(ceilDiv(width, lanes.Width))
+	row := perRow + work*float64(ceilDiv(width, l.width))
 	for _, n := range p.Nodes {
 		if n.Code.Reduces() && l.row != p.reduced {
 			row += perFinish

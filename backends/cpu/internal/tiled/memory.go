@@ -20,7 +20,7 @@ func (p *plan) bypasses(o *operand) bool {
 // stream returns the address of an operand's first lane.
 func (e *emitter) stream(o *operand) lanes.Stream {
 	stride, _ := e.laneStride(o, e.loop.space)
-	return lanes.Stream{Base: o.base, Offset: o.offset, PerBlock: lanes.Width * stride, PerRow: o.strides[e.loop.row]}
+	return lanes.Stream{Base: o.base, Offset: o.offset, PerBlock: e.width * stride, PerRow: o.strides[e.loop.row]}
 }
 
 func (e *emitter) place(o *operand) lanes.Place { return e.At(e.stream(o)) }
@@ -54,7 +54,7 @@ func (e *emitter) read(o *operand) value {
 func (e *emitter) load(p lanes.Place, t dtype.DType, way access) value {
 	blocks := func(t dtype.DType, n int) (v value) {
 		for i := range n {
-			v = append(v, p.Add(i*lanes.BlockBytes).Block(t))
+			v = append(v, p.Next(i).Block(t))
 		}
 		return v
 	}
@@ -105,7 +105,7 @@ func (e *emitter) write(o *operand, v value) {
 // padded returns x with a filler in the lanes past the row's end.
 func (e *emitter) padded(x value, filler lanes.Value) value {
 	first, inner := e.loop.lanes[0], e.inner(e.loop.space)
-	if e.extent[first]*inner%lanes.Width == 0 && e.Shape[first]*inner%lanes.Width == 0 {
+	if e.extent[first]*inner%e.width == 0 && e.Shape[first]*inner%e.width == 0 {
 		return x
 	}
 	result := make(value, len(x))
@@ -126,7 +126,7 @@ func (e *emitter) count(o *operand, t dtype.DType) value {
 		return first
 	}
 	for half := range first {
-		first[half] = first[half].Add(e.Ramp(t, half*lanes.Width/2*stride, stride))
+		first[half] = first[half].Add(e.Ramp(t, half*e.width/2*stride, stride))
 	}
 	return first
 }
@@ -142,13 +142,13 @@ func (e *emitter) laneOffsets(o *operand, t dtype.DType) value {
 			}
 		}
 	}
-	table := make([]byte, roundUp(len(offsets), lanes.Width)*t.Size())
+	table := make([]byte, roundUp(len(offsets), e.width)*t.Size())
 	for i := range offsets {
 		copy(table[i*t.Size():], dtype.Bytes(offsets[i : i+1])[:t.Size()])
 	}
 	e.tables = append(e.tables, table)
 	address := int(uintptr(unsafe.Pointer(&table[0])))
-	return e.load(e.At(lanes.Stream{Base: absolute, Offset: address, PerBlock: lanes.Width * t.Size()}), t, contiguous)
+	return e.load(e.At(lanes.Stream{Base: absolute, Offset: address, PerBlock: e.width * t.Size()}), t, contiguous)
 }
 
 // locate returns the bytes by which an index moves along a view's extra axis, and the 64-bit mask of where it is in range.

@@ -82,7 +82,7 @@ func (e *emitter) reduce(id op.NodeID) {
 		total.Reduce(code, identity, x)
 		return
 	}
-	first := e.Number(lanes.Stream{Base: position, PerBlock: lanes.Width}, dtype.I64)
+	first := e.Number(lanes.Stream{Base: position, PerBlock: e.width}, dtype.I64)
 	total.Best(code, identity, x, first, e.place(in(partialArea, state[1])), state[1].dtype)
 }
 

@@ -59,7 +59,7 @@ func (p *plan) kernel() sdk.Kernel {
 		}
 	}
 	if p.reduced == p.row {
-		k.cacheStep = roundUp(p.extent[p.lanes[0]]*p.inner(p.space), lanes.Width)
+		k.cacheStep = roundUp(p.extent[p.lanes[0]]*p.inner(p.space), lanes.MaxWidth)
 	}
 	k.fence = slices.ContainsFunc(p.operands, func(o operand) bool { return o.written && p.bypasses(&o) })
 	for i, counter := range p.Counters {

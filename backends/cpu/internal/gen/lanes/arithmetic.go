@@ -65,8 +65,8 @@ func (g *generator) floatArithmetic(t dtype) {
 		func(x operand.Op, in []operand.Op) { g.addProduct(t, x, g.held(in[0]), in[1]) })
 	g.define(operation{kind: "polynomial", dtype: t}, func() { g.polynomial(t) })
 	g.define(operation{kind: "compute", code: "Exp", dtype: t}, func() {
-		// Four vectors at a time hide the latency, and fit the registers.
-		for group := range slices.Chunk(g.x, 4) {
+		// As many vectors as the registers allow go together, to hide the latency.
+		for group := range slices.Chunk(g.x, g.vectorBytes/8) {
 			g.exp(t, group)
 		}
 	})
@@ -183,11 +183,27 @@ func (g *generator) floatExtreme(code string, t dtype, dst operand.Op, vs []oper
 	sign := g.tree(vs, func(x, y operand.Op) operand.Op { return g.do(agree, y, x) })
 	other(g.constant(t, rest), sign, sign)
 	result := g.do(agree, sign, g.tree(vs, func(x, y operand.Op) operand.Op { return g.do(extreme, y, x) }))
-	var nans []operand.Op
-	for pair := range slices.Chunk(vs, 2) {
-		nans = append(nans, g.apply(g.comparison(unordered), t, pair[0], pair[1]))
+	g.VORPS(g.anyNaN(t, vs), result, dst)
+}
+
+// anyNaN returns the mask of the lanes in which one of an even number of vectors has a NaN.
+func (g *generator) anyNaN(t dtype, vs []operand.Op) operand.Op {
+	if !g.is512() {
+		mask := g.apply(g.comparison(unordered), t, vs[0], vs[1])
+		if len(vs) > 2 {
+			mask = g.or(mask, g.anyNaN(t, vs[2:]))
+		}
+		return mask
 	}
-	g.VORPS(g.tree(nans, g.or), result, dst)
+	compare, numbers := sized(t, g.VCMPPS, g.VCMPPD), g.K()
+	compare(operand.U8(ordered), vs[0], vs[1], numbers)
+	for pair := range slices.Chunk(vs[2:], 2) {
+		compare(operand.U8(ordered), pair[0], pair[1], numbers, numbers)
+	}
+	g.KNOTW(numbers, numbers)
+	mask := g.vector()
+	sized(t, g.VPMOVM2D, g.VPMOVM2Q)(numbers, mask)
+	return mask
 }
 
 func (g *generator) integerExtreme(code string, t dtype, dst, x, y operand.Op) {
@@ -222,10 +238,14 @@ func (g *generator) polynomial(t dtype) {
 	}
 	g.MOVQ(immediate(), left)
 	g.DECQ(left)
-	g.Label("horner")
+	g.label("horner")
 	g.ADDQ(operand.U8(lineBytes), coefficient.Base)
+	var term operand.Op = coefficient
+	if g.is512() {
+		term = g.held(term)
+	}
 	for i, x := range g.x {
-		g.scaleAndAdd(t, sums[i], x, coefficient)
+		g.scaleAndAdd(t, sums[i], x, term)
 	}
 	g.DECQ(left)
 	g.JNE(operand.LabelRef("horner"))
@@ -234,8 +254,8 @@ func (g *generator) polynomial(t dtype) {
 
 // exp sets each x to 2^n * e^r, where x = n*ln(2) + r and |r| <= ln(2)/2.
 //
-// 2^n is applied as two factors, so that overflow and subnormals come out right. At the
-// lower clamp both are zero, which spares -inf the slow path that underflow takes on some chips.
+// The result for a very negative x comes from a zero factor or a mask,
+// which spares -inf the slow path that underflow takes on some chips.
 func (g *generator) exp(t dtype, xs []operand.Op) {
 	fractionBits, bias := sized(t, 23, 52), sized(t, 127.0, 1023)
 	c := func(value float64) operand.Op {
@@ -244,7 +264,7 @@ func (g *generator) exp(t dtype, xs []operand.Op) {
 	ln2High := sized(t, float64(float32(math.Ln2)), math.Ln2)
 	ln2Low := sized(t, math.Ln2-float64(float32(math.Ln2)), 2.3190468138462996e-17)
 	// Adding this rounds to a whole number, and leaves n + 2*bias in the low bits.
-	rounder := c(math.Ldexp(1.5, fractionBits) + 2*bias)
+	rounder := math.Ldexp(1.5, fractionBits) + 2*bias
 
 	exponents, sums := make([]operand.Op, len(xs)), make([]operand.Op, len(xs))
 	each := func(emit func(i int, x operand.Op)) {
@@ -258,20 +278,30 @@ func (g *generator) exp(t dtype, xs []operand.Op) {
 		sized(t, g.VMINPS, g.VMINPD)(x, highest, x)
 	})
 	each(func(i int, x operand.Op) {
-		exponents[i] = g.held(rounder)
+		exponents[i] = g.do(g.VMOVUPS, c(rounder))
 		g.addProduct(t, exponents[i], x, c(math.Log2E))
 	})
 	each(func(i int, x operand.Op) {
-		n := g.apply(g.sub, t, exponents[i], rounder)
+		n := g.apply(g.sub, t, exponents[i], c(rounder))
 		g.addProduct(t, x, n, c(-ln2High))
 		g.addProduct(t, x, n, c(-ln2Low))
+		if g.is512() {
+			exponents[i] = n
+		}
 	})
 	series := expSeries(t)
-	each(func(i int, _ operand.Op) { sums[i] = g.held(c(series[len(series)-1])) })
+	each(func(i int, _ operand.Op) { sums[i] = g.do(g.VMOVUPS, c(series[len(series)-1])) })
 	for _, coefficient := range slices.Backward(series[:len(series)-1]) {
 		each(func(i int, x operand.Op) { g.scaleAndAdd(t, sums[i], x, c(coefficient)) })
 	}
 	each(func(i int, x operand.Op) {
+		if g.is512() {
+			live := g.K()
+			sized(t, g.VCMPPS, g.VCMPPD)(operand.U8(notLessOrEqual), c(-1.5*bias), exponents[i], live)
+			sized(t, g.VSCALEFPS_Z, g.VSCALEFPD_Z)(exponents[i], sums[i], live, x)
+			return
+		}
+		// Two factors make overflow and subnormals come out right.
 		shiftLeft := sized(t, g.VPSLLD, g.VPSLLQ)
 		sized(t, g.VPSRLD, g.VPSRLQ)(operand.U8(1), exponents[i], x)
 		sized(t, g.VPSUBD, g.VPSUBQ)(x, exponents[i], exponents[i])

@@ -20,14 +20,7 @@ func (g *generator) conversions() {
 		number := g.apply(g.comparison(ordered), f32, x, x)
 		g.VANDPS(number, g.do(g.VXORPS, high, g.do(g.VCVTTPS2DQ, x)), x)
 	})
-	cast(f32, bf16, func(x operand.Op) {
-		nan := g.apply(g.comparison(unordered), f32, x, x)
-		odd := g.do(g.VANDPS, g.constant(u32, 1), g.do(g.VPSRLD, operand.U8(16), x))
-		g.VPADDD(g.constant(u32, 0x7fff), x, x)
-		g.VPADDD(odd, x, x)
-		g.VORPS(nan, x, x)
-		g.VPSRLD(operand.U8(16), x, x)
-	})
+	cast(f32, bf16, func(x operand.Op) { g.VMOVUPS(g.toBF16(x), x) })
 	cast(f32, f16, func(x operand.Op) {
 		g.VCVTPS2PH(toNearestEven, x, g.half(x))
 		g.VPMOVZXWD(g.half(x), x)
@@ -61,6 +54,12 @@ func (g *generator) conversions() {
 	for _, t := range words {
 		g.shuffles(t)
 	}
+}
+
+func (g *generator) toBF16(x operand.Op) operand.Op {
+	odd := g.do(g.VANDPS, g.constant(u32, 1), g.do(g.VPSRLD, operand.U8(16), x))
+	rounded := g.do(g.VPADDD, odd, g.do(g.VPADDD, g.constant(u32, 0x7fff), x))
+	return g.do(g.VPSRLD, operand.U8(16), g.or(rounded, g.apply(g.comparison(unordered), f32, x, x)))
 }
 
 func (g *generator) shuffles(t dtype) {

@@ -10,12 +10,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// The sizes that package lanes fixes.
-const (
-	width      = 64
-	blockBytes = 256
-	lineBytes  = 64
-)
+const lineBytes = 64
 
 // The registers that last from one handler to the next, beside the accumulator.
 var (
@@ -34,10 +29,14 @@ type target struct {
 
 var (
 	avx2   = target{"AVX2", 32, []operand.Op{reg.Y0, reg.Y1, reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7}}
-	avx512 = target{"AVX512", 64, []operand.Op{reg.Z0, reg.Z1, reg.Z2, reg.Z3}}
+	avx512 = target{"AVX512", 64, []operand.Op{reg.Z0, reg.Z1, reg.Z2, reg.Z3, reg.Z4, reg.Z5, reg.Z6, reg.Z7}}
 )
 
 func (t target) is512() bool { return t.vectorBytes == 64 }
+
+func (t target) blockBytes() int { return len(t.x) * t.vectorBytes }
+
+func (t target) width() int { return t.blockBytes() / 4 }
 
 // A generator writes one target's handlers.
 type generator struct {
@@ -45,6 +44,8 @@ type generator struct {
 	target
 	operations []operation
 	constants  map[string]operand.Mem
+	// loaded has the constants that the handler holds in registers.
+	loaded map[uint64]operand.Op
 }
 
 // define writes an operation's handler, which goes on to the next instruction when body ends.
@@ -55,7 +56,7 @@ func (g *generator) define(o operation, body func()) {
 }
 
 func (g *generator) begin(o operation) {
-	g.operations = append(g.operations, o)
+	g.operations, g.loaded = append(g.operations, o), map[uint64]operand.Op{}
 	g.Function(g.symbol(o))
 	g.Attributes(attr.NOSPLIT | attr.NOFRAME)
 }
@@ -114,12 +115,26 @@ func (g *generator) move(from, to []operand.Op) {
 	}
 }
 
-// constant returns a vector in memory with the given bits in each lane.
-func (g *generator) constant(t dtype, bits uint64) operand.Mem {
+// constant returns a vector with the given bits in each lane. For AVX-512 it is a register,
+// since there are plenty, and the linker would let a vector in memory straddle two cache lines.
+func (g *generator) constant(t dtype, bits uint64) operand.Op {
 	if t.size == 4 {
 		bits = bits<<32 | bits&(1<<32-1)
 	}
-	return g.pattern(fmt.Sprintf("bits%016x", bits), g.vectorBytes/8, func(int) uint64 { return bits })
+	m := g.pattern(fmt.Sprintf("bits%016x", bits), 4, func(int) uint64 { return bits })
+	if !g.is512() {
+		return m
+	}
+	if g.loaded[bits] == nil {
+		g.loaded[bits] = g.broadcast(u64, m)
+	}
+	return g.loaded[bits]
+}
+
+// label starts a part of a handler that a jump may reach, before any constant was loaded.
+func (g *generator) label(name string) {
+	g.Label(name)
+	g.loaded = map[uint64]operand.Op{}
 }
 
 // pattern returns read-only words.
@@ -163,21 +178,21 @@ func (g *generator) control() {
 	g.testAny(g.tree(g.x, g.or))
 	g.JNE(operand.LabelRef("leave"))
 	g.advance()
-	g.Label("leave")
+	g.label("leave")
 	g.leave()
 
 	g.define(operation{kind: "nextBlock"}, func() {
-		g.SUBQ(operand.U8(width), remaining)
+		g.SUBQ(operand.U32(g.width()), remaining)
 		g.JLE(operand.LabelRef("done"))
 		g.stepCursors(false)
-		g.Label("done")
+		g.label("done")
 	})
 	g.define(operation{kind: "nextRow"}, func() {
 		g.DECQ(field(frame, "frame_rows"))
 		g.JEQ(operand.LabelRef("done"))
 		g.MOVQ(field(frame, "frame_columns"), remaining)
 		g.stepCursors(true)
-		g.Label("done")
+		g.label("done")
 	})
 }
 
@@ -199,7 +214,7 @@ func (g *generator) stepCursors(fromStarts bool) {
 		from.Base = g.GP64()
 		g.LEAQ(operand.Mem{Base: frame, Index: place, Scale: 1}, from.Base)
 	}
-	g.Label("four")
+	g.label("four")
 	g.SUBQ(operand.U8(32), place)
 	g.VMOVDQU(steps.Idx(place, 1), sums)
 	g.VPADDQ(from, sums, sums)

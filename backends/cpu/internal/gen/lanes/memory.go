@@ -25,6 +25,7 @@ func (g *generator) memory() {
 		}
 		return packed
 	})
+	g.store(bf16, g.packBF16)
 	for _, t := range []dtype{u32, u64, c128} {
 		g.store(t, func() []operand.Op { return g.x })
 	}
@@ -32,7 +33,7 @@ func (g *generator) memory() {
 	for _, t := range []dtype{u8, u16, u32, u64, c128} {
 		g.define(operation{kind: "prefetch", dtype: t}, func() {
 			a := g.operand("a")
-			for offset := 0; offset < width*t.size; offset += lineBytes {
+			for offset := 0; offset < g.width()*t.size; offset += lineBytes {
 				g.PREFETCHT1(a.Offset(offset))
 			}
 		})
@@ -41,7 +42,7 @@ func (g *generator) memory() {
 		// One load at a time is as fast as the gather instructions on most chips, and far faster on some.
 		addresses, staged := g.operand("a"), field(frame, "frame_x")
 		g.move(g.x, g.vectors(staged))
-		for lane := range width / 2 {
+		for lane := range g.width() / 2 {
 			address := g.GP64()
 			g.LEAQ(staged.Offset(8*lane), address) // an unchosen lane reads its own zero
 			g.CMPQ(staged.Offset(8*lane), operand.U8(0))
@@ -98,6 +99,36 @@ func (g *generator) loadBF16() {
 	}
 }
 
+// packBF16 rounds the accumulator, two vectors into each.
+func (g *generator) packBF16() (packed []operand.Op) {
+	if !g.is512() {
+		for pair := range slices.Chunk(g.x, 2) {
+			packed = append(packed, g.pack(g.VPACKUSDW, []operand.Op{g.toBF16(pair[0]), g.toBF16(pair[1])})...)
+		}
+		return packed
+	}
+	// The lanes' high and low halves are set apart, so that one instruction rounds twice as many.
+	halves := func(name string, first uint64) operand.Op {
+		return g.held(g.pattern(name, 8, func(i int) uint64 { return 0x0006_0004_0002_0000 + (first+8*uint64(i))*0x0001_0001_0001_0001 }))
+	}
+	lows, highs, one := halves("lowHalves", 0), halves("highHalves", 1), g.constant(u32, 0x0001_0001)
+	for pair := range slices.Chunk(g.x, 2) {
+		const firstOrBothOthers = 0xf8
+		low, high, up, nan := g.do(g.VMOVUPS, lows), g.do(g.VMOVUPS, highs), g.K(), g.K()
+		g.VPERMI2W(pair[1], pair[0], low)
+		g.VPERMI2W(pair[1], pair[0], high)
+		// A high half above infinity's is a NaN, and so is infinity's with any low half.
+		magnitude := g.do(g.VPADDW, high, high)
+		g.VPCMPUW(operand.U8(notLessOrEqual), g.constant(u32, 0xff00_ff00), g.do(g.VPADDUSW, g.do(g.VPMINUW, one, low), magnitude), nan)
+		g.VPTERNLOGD(operand.U8(firstOrBothOthers), one, high, low)
+		g.VPCMPUW(operand.U8(notLessOrEqual), g.constant(u32, 0x8000_8000), low, up)
+		g.VPADDW(one, high, up, high)
+		g.VMOVDQU16(g.constant(u32, 0xffff_ffff), nan, high)
+		packed = append(packed, high)
+	}
+	return packed
+}
+
 // pack halves the size of each lane.
 func (g *generator) pack(emit instruction, vs []operand.Op) (packed []operand.Op) {
 	for pair := range slices.Chunk(vs, 2) {
@@ -124,11 +155,11 @@ func (g *generator) store(t dtype, pack func() []operand.Op) {
 		g.JLT(operand.LabelRef("tail"))
 		g.CMPQ(immediate(), operand.U8(0))
 		g.JNE(operand.LabelRef("bypass"))
-		g.Label("cached")
+		g.label("cached")
 		g.move(vs, g.vectors(a))
 		g.advance()
 
-		g.Label("bypass")
+		g.label("bypass")
 		g.TESTQ(operand.U32(lineBytes-1), a.Base)
 		g.JNE(operand.LabelRef("cached"))
 		for i, v := range vs {
@@ -136,14 +167,14 @@ func (g *generator) store(t dtype, pack func() []operand.Op) {
 		}
 		g.advance()
 
-		g.Label("tail")
+		g.label("tail")
 		g.TESTQ(room, room)
 		g.JLE(operand.LabelRef("done"))
 		staged := operand.Mem{Base: g.GP64()}
 		g.LEAQ(field(frame, "frame_spare"), staged.Base)
 		g.move(vs, g.vectors(staged))
 		g.copyShort(a, staged, room, size)
-		g.Label("done")
+		g.label("done")
 	})
 }
 
@@ -188,16 +219,16 @@ func (g *generator) pad(t dtype) {
 	live, window := g.GP64(), g.GP64()
 	g.MOVQ(remaining, live)
 	g.SUBQ(immediate(), live)
-	g.CMPQ(live, operand.U8(blockBytes/t.size))
+	g.CMPQ(live, operand.U32(g.blockBytes()/t.size))
 	g.JGE(operand.LabelRef("done"))
 	g.XORQ(window, window)
 	g.NEGQ(live)
 	g.CMOVQGT(window, live)
-	g.LEAQ(g.pattern("zerosThenOnes", 2*blockBytes/8, func(i int) uint64 { return -uint64(8 * i / blockBytes) }), window)
-	masks := g.vectors(operand.Mem{Base: window, Disp: blockBytes, Index: live, Scale: uint8(t.size)})
+	g.LEAQ(g.pattern("zerosThenOnes", 2*g.blockBytes()/8, func(i int) uint64 { return -uint64(8 * i / g.blockBytes()) }), window)
+	masks := g.vectors(operand.Mem{Base: window, Disp: g.blockBytes(), Index: live, Scale: uint8(t.size)})
 	filler := g.broadcast(t, g.operand("a"))
 	for i, x := range g.x {
 		g.blend(x, g.held(masks[i]), filler, x)
 	}
-	g.Label("done")
+	g.label("done")
 }

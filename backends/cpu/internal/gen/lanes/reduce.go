@@ -65,44 +65,52 @@ func (g *generator) foldLanes(code string, t dtype, v operand.Op) operand.Op {
 func (g *generator) best(code string, t dtype) {
 	state := g.operand("a")
 	leader := g.broadcast(t, state)
-	var challenged operand.Op
-	for _, x := range g.x {
-		// A NaN is not less or equal, so it challenges.
-		first, second := x, leader
-		if code == "Min" {
-			first, second = leader, x
-		}
-		mask := g.apply(g.comparison(notLessOrEqual), t, first, second)
-		if challenged != nil {
-			mask = g.or(challenged, mask)
-		}
-		challenged = mask
-	}
-	g.testAny(challenged)
+	g.testAny(g.challenges(code, t, leader))
 	g.JNE(operand.LabelRef("challenged"))
 	g.advance()
 
-	g.Label("challenged")
+	g.label("challenged")
 	if t.float {
 		sized(t, g.VUCOMISS, g.VUCOMISD)(low128(leader), low128(leader))
 		g.JPS(operand.LabelRef("done"))
 	}
 	winner, places := g.foldLanes(code, t, g.foldVectors(code, t)), g.GP64()
 	g.storeFirstLane(t, winner, state)
-	g.XORQ(places, places)
-	for _, x := range slices.Backward(g.x) {
+	for i, x := range slices.Backward(g.x) {
 		wins := g.apply(g.comparison(equal), t, x, winner)
 		if t.float {
 			wins = g.or(wins, g.apply(g.comparison(unordered), t, x, x))
 		}
-		g.SHLQ(operand.U8(g.vectorBytes/t.size), places)
-		g.ORQ(g.signs(t, wins), places)
+		lane := g.signs(t, wins)
+		g.TZCNTQ(lane, lane)
+		g.LEAQ(operand.Mem{Base: lane, Disp: i * g.vectorBytes / t.size}, lane)
+		if i == len(g.x)-1 {
+			g.MOVQ(lane, places)
+		} else {
+			g.CMOVQCC(lane, places)
+		}
 	}
-	g.TZCNTQ(places, places)
 	g.ADDQ(immediate(), places)
 	g.ADDQ(g.operand("b"), places)
 	g.MOVQ(places, state.Offset(lineBytes))
-	g.Label("done")
+	g.label("done")
+}
+
+// challenges returns a mask that is not zero if any lane beats the leader or is a NaN.
+func (g *generator) challenges(code string, t dtype, leader operand.Op) operand.Op {
+	extreme := g.pairwise(code)
+	if t.float {
+		extreme = map[string]binary{"Max": pick(g.VMAXPS, g.VMAXPD), "Min": pick(g.VMINPS, g.VMINPD)}[code]
+	}
+	first, second := g.tree(g.x, func(x, y operand.Op) operand.Op { return g.apply(extreme, t, x, y) }), leader
+	if code == "Min" {
+		first, second = second, first
+	}
+	mask := g.apply(g.comparison(notLessOrEqual), t, first, second)
+	if t.float {
+		mask = g.or(mask, g.anyNaN(t, g.x))
+	}
+	return mask
 }
 
 // prefix scans each vector by itself, in steps that double, so that the carry is one operation a vector.
