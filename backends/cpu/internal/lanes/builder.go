@@ -243,9 +243,9 @@ func (p Place) Spill(blocks ...Value) {
 	}
 }
 
-// Prefetch starts to fetch a turn's elements of type t, which need not exist.
-func (p Place) Prefetch(t dtype.DType) {
-	p.b.effect(node{operation: operation{kind: prefetch, dtype: unsigned(t)}, args: [3]nodeID{1: p.id()}, scope: eachBlock})
+// Prefetch starts to fetch some bytes, which need not exist.
+func (p Place) Prefetch(bytes int) {
+	p.b.effect(node{operation: operation{kind: prefetch}, args: [3]nodeID{1: p.id()}, imm: bytes, scope: eachBlock})
 }
 
 // Gather returns the 8 bytes at each address that the mask x chooses, and zero for the others.

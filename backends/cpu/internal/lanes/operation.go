@@ -78,7 +78,7 @@ const (
 	load     kind = iota + zipHigh + 1 // x = a; narrow integers extend with zeros, and narrow floats become f32
 	store                              // a = x up to the row's end, the inverse of load; if imm is 1, past the cache
 	spill                              // a = x, whole
-	prefetch                           // starts to fetch the elements at a
+	prefetch                           // starts to fetch the imm bytes at a
 	gather                             // x = the 8 bytes at the addresses a, in the lanes of the mask x
 	scatter                            // stores the low bytes of b at the addresses a, in the lanes of the mask x
 )

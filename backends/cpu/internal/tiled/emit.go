@@ -64,8 +64,6 @@ type emitter struct {
 	values map[op.NodeID]value
 	// wideMasks holds the 64-bit form of the masks that have one already.
 	wideMasks map[lanes.Value]value
-	// streamed lists the inputs that the loop has read.
-	streamed []*operand
 }
 
 func (c *compiler) emitter(s space, pass int) *emitter {

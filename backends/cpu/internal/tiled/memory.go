@@ -41,9 +41,6 @@ func (e *emitter) staging(o *operand, list *[]*stage) *operand {
 }
 
 func (e *emitter) read(o *operand) value {
-	if o.external() {
-		e.streamed = append(e.streamed, o)
-	}
 	way := e.access(o, e.loop.space)
 	if way == staged {
 		o, way = e.staging(o, &e.loop.in), contiguous
@@ -214,5 +211,3 @@ func (e *emitter) scatter(output int, index op.NodeID, v value) {
 		}
 	}
 }
-
-func (e *emitter) prefetch() {}

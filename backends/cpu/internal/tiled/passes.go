@@ -34,6 +34,7 @@ type compiler struct {
 	perRow space
 	// firstPass is the first pass whose body needs each node, and cost the instructions that it takes from its leaves.
 	firstPass, cost []int
+	passCount       int
 
 	saved  map[op.NodeID]*operand
 	states map[op.NodeID][]*operand
@@ -73,7 +74,8 @@ func (p *plan) compile() ([]pass, memory) {
 			}
 		}
 	}
-	passes := make([]pass, c.findFirstPasses())
+	c.passCount = c.findFirstPasses()
+	passes := make([]pass, c.passCount)
 	for i := range slices.Backward(passes) {
 		passes[i].after = c.after(i)
 		passes[i].body = c.body(i)
@@ -218,7 +220,9 @@ func (c *compiler) body(pass int) *loop {
 			e.reduce(id)
 		}
 	}
-	e.prefetch()
+	if !e.Empty() {
+		e.prefetch()
+	}
 	return e.finish()
 }
 

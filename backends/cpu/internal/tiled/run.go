@@ -1,6 +1,7 @@
 package tiled
 
 import (
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -72,7 +73,8 @@ func (p *plan) kernel() sdk.Kernel {
 		berths, run = k.tiles, k.runSegments()
 	}
 	return sdk.Kernel{
-		Name: string(p.kind), Launch: launch, Scratch: k.threads*k.workerBytes + berths*k.berthBytes,
+		Name:   fmt.Sprintf("%s %v over %v", p.kind, p.extent[1:], p.level),
+		Launch: launch, Scratch: k.threads*k.workerBytes + berths*k.berthBytes,
 		Run: func(operands []sdk.Ptr, scratch sdk.Ptr) error {
 			copy(k.origins[:], operands)
 			k.scratch = scratch

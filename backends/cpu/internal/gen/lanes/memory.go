@@ -30,14 +30,15 @@ func (g *generator) memory() {
 		g.store(t, func() []operand.Op { return g.x })
 	}
 
-	for _, t := range []dtype{u8, u16, u32, u64, c128} {
-		g.define(operation{kind: "prefetch", dtype: t}, func() {
-			a := g.operand("a")
-			for offset := 0; offset < g.width()*t.size; offset += lineBytes {
-				g.PREFETCHT1(a.Offset(offset))
-			}
-		})
-	}
+	g.define(operation{kind: "prefetch"}, func() {
+		a, left := g.operand("a"), g.GP64()
+		g.MOVQ(immediate(), left)
+		g.label("line")
+		g.PREFETCHT1(a)
+		g.ADDQ(operand.U8(lineBytes), a.Base)
+		g.SUBQ(operand.U8(lineBytes), left)
+		g.JGT(operand.LabelRef("line"))
+	})
 	g.define(operation{kind: "gather"}, func() {
 		// One load at a time is as fast as the gather instructions on most chips, and far faster on some.
 		addresses, staged := g.operand("a"), field(frame, "frame_x")
