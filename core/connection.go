@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strconv"
 
@@ -24,7 +25,7 @@ type connection struct {
 	types TypeTable
 	// casts has the pairs of [op.DirectCast], from and to.
 	casts  map[[2]DType]Conversion
-	policy BlockPolicy
+	policy remotePolicy
 	// native has the dtypes of each operator that the backend specializes.
 	native map[string]dtype.Set
 	// memoryLimit is the user's limit, or else the device's memory, or else 0 for none.
@@ -92,7 +93,7 @@ func (b *backend) connect(ctx context.Context, index int, options openOptions) (
 		conn.name += ":" + strconv.Itoa(index)
 	}
 	conn.readTables(opened)
-	conn.policy = &remotePolicy{process: b.process, types: conn.types, limits: blockLimits(opened.GetLimits())}
+	conn.policy = remotePolicy{process: b.process, types: conn.types, limits: blockLimits(opened.GetLimits())}
 	return conn, nil
 }
 
@@ -135,19 +136,24 @@ type remotePolicy struct {
 	limits  BlockLimits
 }
 
-func (p *remotePolicy) Limits() BlockLimits { return p.limits }
+func (p remotePolicy) Limits() BlockLimits { return p.limits }
 
 // Launch returns the zero Launch for a problem that no tensor could pose, or if the backend does not answer.
-func (p *remotePolicy) Launch(problem Problem) Launch {
-	_, held := p.types[problem.DType]
-	if !held || problem.Rows == 0 || problem.Length == 0 || op.CheckShape([]int{problem.Rows, problem.Length}) != nil {
+func (p remotePolicy) Launch(problem Problem) (launch Launch) {
+	if _, held := p.types[problem.DType]; !held || !possible(problem) {
 		return Launch{}
 	}
-	launch := p.process.Launch(&controlpb.LaunchRequest{
-		Kind: string(problem.Kind), Dtype: uint32(problem.DType), Rows: int64(problem.Rows), Length: int64(problem.Length),
-	})
-	return Launch{
-		Threads: int(launch.GetThreads()), RowThreads: int(launch.GetRowThreads()),
-		Tile: int(launch.GetTile()), Splits: int(launch.GetSplits()),
+	text, err := json.Marshal(problem)
+	if err == nil {
+		text, err = p.process.Launch(text)
 	}
+	if err != nil || json.Unmarshal(text, &launch) != nil {
+		return Launch{}
+	}
+	return launch
+}
+
+func possible(p Problem) bool {
+	return min(p.Rows, p.Length) > 0 && op.CheckShape([]int{p.Rows, p.Length}) == nil &&
+		min(p.Interleaved, p.Vector, p.Passes) >= 0 && p.Interleaved <= op.MaxElements && max(p.Vector, p.Passes) <= op.MaxNodes
 }

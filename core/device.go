@@ -46,19 +46,19 @@ func newCache[V any](size int, evicted func(string, V)) *lru.Cache[string, V] {
 }
 
 // Name returns the name that opens this device, such as "cpu" or "nvidia:1".
-func (d *Device) Name() string { return d.conn.name }
+func (d *Device) Name() string { return d.orZero().conn.name }
 
 // Info describes the hardware.
-func (d *Device) Info() DeviceInfo { return d.conn.info }
+func (d *Device) Info() DeviceInfo { return d.orZero().conn.info }
 
 // TypeMap says how the device holds each dtype.
-func (d *Device) TypeMap() TypeMap { return d.conn.types }
+func (d *Device) TypeMap() TypeMap { return d.orZero().conn.types }
 
 // Caster says how the device converts between dtypes.
-func (d *Device) Caster() Caster { return deviceCaster{d} }
+func (d *Device) Caster() Caster { return deviceCaster{d.orZero()} }
 
 // BlockPolicy says how the device spreads work. Its Launch asks the backend, and waits.
-func (d *Device) BlockPolicy() BlockPolicy { return d.conn.policy }
+func (d *Device) BlockPolicy() BlockPolicy { return d.orZero().conn.policy }
 
 // Sync waits for all queued work. It reports a lost backend, but not the failures of tensors.
 func (d *Device) Sync(ctx context.Context) error {
@@ -92,6 +92,14 @@ func (d *Device) Close() error {
 }
 
 func (d *Device) opened() bool { return d != nil && d.conn.queue != nil }
+
+// orZero lets a nil device describe itself as one that has nothing.
+func (d *Device) orZero() *Device {
+	if d == nil {
+		return &Device{}
+	}
+	return d
+}
 
 func (d *Device) checkWait(ctx context.Context) error {
 	switch {

@@ -80,7 +80,7 @@ type Specialization struct {
 func (d *Device) Specializations() []Specialization {
 	var list []Specialization
 	for _, o := range Operators() {
-		for t := range (o.types & d.held).Each() {
+		for t := range (o.types & d.orZero().held).Each() {
 			if implementation, ok := d.implementation(o, t); ok {
 				list = append(list, Specialization{o.name, t, implementation})
 			}

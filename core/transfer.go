@@ -159,6 +159,9 @@ func denseCopy(ctx context.Context, x *Tensor) *Tensor {
 
 // WriteTo writes what [ToBytes] returns to w. It holds only a few megabytes at a time.
 func WriteTo(ctx context.Context, w io.Writer, x *Tensor) error {
+	if w == nil {
+		return op.Errorf(ErrArgument, "the writer is nil")
+	}
 	if err := x.Err(ctx); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"cmp"
+	"encoding/json"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -117,12 +118,10 @@ type servedDevice struct {
 	policy core.BlockPolicy
 }
 
-func (d servedDevice) Launch(problem *controlpb.LaunchRequest) *controlpb.LaunchResponse {
-	launch := d.policy.Launch(core.Problem{
-		Kind: core.KernelKind(problem.GetKind()), DType: core.DType(problem.GetDtype()),
-		Rows: int(problem.GetRows()), Length: int(problem.GetLength()),
-	})
-	return &controlpb.LaunchResponse{
-		Threads: int64(launch.Threads), RowThreads: int64(launch.RowThreads), Tile: int64(launch.Tile), Splits: int64(launch.Splits),
+func (d servedDevice) Launch(query []byte) ([]byte, error) {
+	var problem core.Problem
+	if err := json.Unmarshal(query, &problem); err != nil {
+		return nil, err
 	}
+	return json.Marshal(d.policy.Launch(problem))
 }

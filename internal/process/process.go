@@ -88,15 +88,12 @@ func (p *Process) Open(ctx context.Context, index, memoryLimit int) (wire.Queue,
 	return p.queue, opened, p.startTrace()
 }
 
-// Launch queries the open device's block policy. It returns nil if there is no answer.
-func (p *Process) Launch(problem *controlpb.LaunchRequest) *controlpb.LaunchResponse {
+// Launch queries the open device's block policy.
+func (p *Process) Launch(problem []byte) (launch []byte, err error) {
 	ctx, cancel := context.WithTimeout(p.alive, queryWait)
 	defer cancel()
-	launch, err := p.control.Launch(ctx, problem)
-	if err != nil {
-		p.log.Debug("the block policy did not answer", "error", err)
-	}
-	return launch
+	response, err := p.control.Launch(ctx, &controlpb.LaunchRequest{Problem: problem})
+	return response.GetLaunch(), err
 }
 
 // explain returns the reason for a failed control call.

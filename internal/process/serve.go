@@ -33,7 +33,7 @@ type Backend interface {
 // A Device is an open device. Only Launch is called from other goroutines than Serve's.
 type Device interface {
 	wire.Handler
-	Launch(*controlpb.LaunchRequest) *controlpb.LaunchResponse
+	Launch(problem []byte) (launch []byte, err error)
 	Close() error
 }
 
@@ -172,12 +172,13 @@ func (s *service) commands(carrier io.ReadWriteCloser, staging []byte) func() er
 	}
 }
 
-func (s *service) Launch(_ context.Context, problem *controlpb.LaunchRequest) (*controlpb.LaunchResponse, error) {
+func (s *service) Launch(_ context.Context, request *controlpb.LaunchRequest) (*controlpb.LaunchResponse, error) {
 	device := s.device.Load()
 	if device == nil {
 		return nil, errNoDevice
 	}
-	return (*device).Launch(problem), nil
+	launch, err := (*device).Launch(request.GetProblem())
+	return &controlpb.LaunchResponse{Launch: launch}, err
 }
 
 var errNoDevice = errors.New("no device is open")

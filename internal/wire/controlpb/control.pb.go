@@ -618,12 +618,10 @@ func (x *BlockLimits) GetProcessors() int64 {
 	return 0
 }
 
+// A problem and a launch cross in their JSON forms, so each gains a field without a change here.
 type LaunchRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Dtype         uint32                 `protobuf:"varint,2,opt,name=dtype,proto3" json:"dtype,omitempty"`
-	Rows          int64                  `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
-	Length        int64                  `protobuf:"varint,4,opt,name=length,proto3" json:"length,omitempty"`
+	Problem       []byte                 `protobuf:"bytes,1,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,40 +656,16 @@ func (*LaunchRequest) Descriptor() ([]byte, []int) {
 	return file_control_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *LaunchRequest) GetKind() string {
+func (x *LaunchRequest) GetProblem() []byte {
 	if x != nil {
-		return x.Kind
+		return x.Problem
 	}
-	return ""
-}
-
-func (x *LaunchRequest) GetDtype() uint32 {
-	if x != nil {
-		return x.Dtype
-	}
-	return 0
-}
-
-func (x *LaunchRequest) GetRows() int64 {
-	if x != nil {
-		return x.Rows
-	}
-	return 0
-}
-
-func (x *LaunchRequest) GetLength() int64 {
-	if x != nil {
-		return x.Length
-	}
-	return 0
+	return nil
 }
 
 type LaunchResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Threads       int64                  `protobuf:"varint,1,opt,name=threads,proto3" json:"threads,omitempty"`
-	RowThreads    int64                  `protobuf:"varint,2,opt,name=row_threads,json=rowThreads,proto3" json:"row_threads,omitempty"`
-	Tile          int64                  `protobuf:"varint,3,opt,name=tile,proto3" json:"tile,omitempty"`
-	Splits        int64                  `protobuf:"varint,4,opt,name=splits,proto3" json:"splits,omitempty"`
+	Launch        []byte                 `protobuf:"bytes,1,opt,name=launch,proto3" json:"launch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -726,32 +700,11 @@ func (*LaunchResponse) Descriptor() ([]byte, []int) {
 	return file_control_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *LaunchResponse) GetThreads() int64 {
+func (x *LaunchResponse) GetLaunch() []byte {
 	if x != nil {
-		return x.Threads
+		return x.Launch
 	}
-	return 0
-}
-
-func (x *LaunchResponse) GetRowThreads() int64 {
-	if x != nil {
-		return x.RowThreads
-	}
-	return 0
-}
-
-func (x *LaunchResponse) GetTile() int64 {
-	if x != nil {
-		return x.Tile
-	}
-	return 0
-}
-
-func (x *LaunchResponse) GetSplits() int64 {
-	if x != nil {
-		return x.Splits
-	}
-	return 0
+	return nil
 }
 
 // A Chunk is a piece of a byte stream. Its bounds mean nothing.
@@ -853,18 +806,11 @@ const file_control_proto_rawDesc = "" +
 	"\fshared_bytes\x18\x04 \x01(\x03R\vsharedBytes\x12\x1e\n" +
 	"\n" +
 	"processors\x18\x05 \x01(\x03R\n" +
-	"processors\"e\n" +
-	"\rLaunchRequest\x12\x12\n" +
-	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
-	"\x05dtype\x18\x02 \x01(\rR\x05dtype\x12\x12\n" +
-	"\x04rows\x18\x03 \x01(\x03R\x04rows\x12\x16\n" +
-	"\x06length\x18\x04 \x01(\x03R\x06length\"w\n" +
-	"\x0eLaunchResponse\x12\x18\n" +
-	"\athreads\x18\x01 \x01(\x03R\athreads\x12\x1f\n" +
-	"\vrow_threads\x18\x02 \x01(\x03R\n" +
-	"rowThreads\x12\x12\n" +
-	"\x04tile\x18\x03 \x01(\x03R\x04tile\x12\x16\n" +
-	"\x06splits\x18\x04 \x01(\x03R\x06splits\"\x1b\n" +
+	"processors\")\n" +
+	"\rLaunchRequest\x12\x18\n" +
+	"\aproblem\x18\x01 \x01(\fR\aproblem\"(\n" +
+	"\x0eLaunchResponse\x12\x16\n" +
+	"\x06launch\x18\x01 \x01(\fR\x06launch\"\x1b\n" +
 	"\x05Chunk\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data2\x97\x02\n" +
 	"\aBackend\x12K\n" +
