@@ -68,7 +68,11 @@ func rotated(x, y, cos, sin op.Expr) (op.Expr, op.Expr) {
 }
 
 // RoPEFrequencies returns the usual angles, in radians for each position, of the pairs among dim channels.
+// It returns none for more than 2^20 channels, and [RoPE] then refuses the tables.
 func RoPEFrequencies(dim int, base float64) []float64 {
+	if dim > 1<<20 {
+		return nil
+	}
 	frequencies := make([]float64, max(dim/2, 0))
 	for i := range frequencies {
 		frequencies[i] = math.Pow(base, -2*float64(i)/float64(dim))
