@@ -37,19 +37,25 @@ func (h *heap) setGoal(needed int64) {
 	h.goal.Store(min(needed+growth, h.limit))
 }
 
-// makeRoom is called before a command that needs some bytes.
-func (h *heap) makeRoom(bytes int) {
-	fits := func() bool { return h.bytes.Load()+int64(bytes) <= h.goal.Load() }
-	if bytes == 0 || fits() || int64(bytes) > h.limit {
-		return
+// makeRoom is called before a command that needs some bytes, and reports whether they are within the limit.
+// If they are not, the backend will fail the command. Its results must then not
+// be counted, or else each later command would start a collection.
+func (h *heap) makeRoom(bytes int) bool {
+	within := func(bound int64) bool { return h.bytes.Load()+int64(bytes) <= bound }
+	if bytes == 0 || within(h.goal.Load()) {
+		return true
+	}
+	if int64(bytes) > h.limit {
+		return false
 	}
 	h.collecting.Lock()
 	defer h.collecting.Unlock()
-	if !fits() {
+	if !within(h.goal.Load()) {
 		runtime.GC()
 		awaitCleanups()
 		h.setGoal(h.bytes.Load() + int64(bytes))
 	}
+	return within(h.limit)
 }
 
 // awaitCleanups waits for the cleanups that a collection has queued.
@@ -66,27 +72,31 @@ func awaitCleanups() {
 
 // An allocation is device memory that tensors share. The last reference frees it.
 type allocation struct {
-	heap   *heap
-	handle wire.Handle
-	bytes  int
-	refs   refCount
+	heap    *heap
+	handle  wire.Handle
+	bytes   int
+	counted int64 // of those, in the heap
+	refs    refCount
 
 	// A compiled function needs these to tell when a value that it captured is stale.
 	writes  atomic.Uint32
 	sources []*allocation // recorded only during a trace
 }
 
-// allocated counts an allocation that the backend has been told of. The caller has its one reference.
-func (h *heap) allocated(handle wire.Handle, bytes int) *allocation {
-	h.bytes.Add(int64(bytes))
+// allocated returns an allocation that the backend has been told of. The caller has its one reference.
+func (h *heap) allocated(handle wire.Handle, bytes int, counted bool) *allocation {
 	a := &allocation{heap: h, handle: handle, bytes: bytes}
+	if counted {
+		a.counted = int64(bytes)
+		h.bytes.Add(a.counted)
+	}
 	a.refs.Store(1)
 	return a
 }
 
 func (a *allocation) release() {
 	if a.refs.Add(-1) == 0 {
-		a.heap.bytes.Add(-int64(a.bytes))
+		a.heap.bytes.Add(-a.counted)
 		_ = a.heap.queue.Free(a.handle) // fails only if the backend is gone, and its memory with it
 	}
 }

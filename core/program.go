@@ -130,13 +130,13 @@ func (p *program) run(h home, operands, results []*Tensor) ([]*Tensor, error) {
 		f.places, f.allocations = append(f.places, place), append(f.allocations, t.claim.allocation)
 	}
 	if p.id != 0 {
-		d.heap.makeRoom(p.bytes)
+		fits := d.heap.makeRoom(p.bytes)
 		err := d.conn.queue.Run(cmp.Or(h.ctx, context.Background()), p.id, f.places)
 		runtime.KeepAlive(p)
 		if err != nil {
 			return nil, err
 		}
-		p.account(d, f)
+		p.account(d, f, fits)
 	}
 	for _, v := range p.outputs {
 		a := f.allocations[v.Buffer]
@@ -153,14 +153,14 @@ func (p *program) run(h home, operands, results []*Tensor) ([]*Tensor, error) {
 }
 
 // account records what a run allocated, with one reference each, and what it wrote.
-func (p *program) account(d *Device, f *frame) {
+func (p *program) account(d *Device, f *frame, fits bool) {
 	var sources []*allocation
 	if d.tracing.Load() > 0 {
 		sources = slices.DeleteFunc(slices.Clone(f.allocations), func(a *allocation) bool { return a == nil })
 	}
 	for i, b := range p.bindings {
 		if b.operand == fresh {
-			f.allocations[i] = d.heap.allocated(f.places[i].Handle, b.bytes)
+			f.allocations[i] = d.heap.allocated(f.places[i].Handle, b.bytes, fits)
 			f.allocations[i].sources = sources
 		} else if b.written {
 			f.allocations[i].writes.Add(1)

@@ -74,8 +74,10 @@ func upload(owner Owner, t DType, shape []int, fill func(w *placeWriter, size in
 		return failed(d, err.In(describeUpload(t, shape)), 1)[0]
 	}
 	size := op.Elements(shape) * t.Size()
-	d.heap.makeRoom(size)
-	a := d.heap.allocated(d.newHandle(), size)
+	if int64(size) > d.heap.limit {
+		return failed(d, op.Errorf(ErrOutOfMemory, "%d bytes are over the limit of %d", size, d.heap.limit).In(describeUpload(t, shape)), 1)[0]
+	}
+	a := d.heap.allocated(d.newHandle(), size, d.heap.makeRoom(size))
 	defer a.release()
 	if err = d.conn.queue.Alloc(a.handle, size); err == nil {
 		err = fill(&placeWriter{context.Background(), d.conn.queue, wire.Place{Handle: a.handle}}, size)

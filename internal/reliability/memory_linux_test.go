@@ -53,6 +53,21 @@ func TestDeviceOutlivesExhaustedMemory(t *testing.T) {
 	wantError(t, work(t.Context(), limited, 0, 4*mebibyte), core.ErrOutOfMemory)
 }
 
+func TestFailedTensorsStartNoCollections(t *testing.T) {
+	dev := open(t, target(), core.WithMemoryLimit(8*mebibyte))
+	held := []*core.Tensor{core.Ones(dev, core.U8, 5*mebibyte), core.Ones(dev, core.U8, 5*mebibyte), core.Ones(dev, core.U8, 9*mebibyte)}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range 20 {
+		core.Ones(dev, core.F32).Free()
+	}
+	if runtime.ReadMemStats(&after); after.NumForcedGC != before.NumForcedGC {
+		t.Errorf("20 small operators started %d collections", after.NumForcedGC-before.NumForcedGC)
+	}
+	wantError(t, held[1].Err(t.Context()), core.ErrOutOfMemory)
+	must(t, held[0].Err(t.Context()))
+}
+
 func TestFreedMemoryServesAnySize(t *testing.T) {
 	dev := open(t, target(), core.WithMemoryLimit(8*mebibyte))
 	for _, size := range []int{1 << 10, mebibyte, 7 * mebibyte, 1 << 10} {
