@@ -51,6 +51,8 @@ type Problem struct {
 	Vector int `json:"vector,omitempty"`
 	// Passes is how often each row is gone over, as three times for a softmax. Zero means once.
 	Passes int `json:"passes,omitempty"`
+	// Streams is how many operands as large as the one of DType are read. Zero means one.
+	Streams int `json:"streams,omitempty"`
 }
 
 // A Launch is the shape in which a kernel runs.
@@ -65,4 +67,8 @@ type Launch struct {
 	RowTile int `json:"row_tile,omitempty"`
 	// Splits is the blocks that share a row.
 	Splits int `json:"splits"`
+	// Cached is the elements of a row that a block keeps in shared memory between passes.
+	Cached int `json:"cached,omitempty"`
+	// Prefetched is the elements of a row that are asked for while the previous kernel still runs.
+	Prefetched int `json:"prefetched,omitempty"`
 }

@@ -36,12 +36,25 @@ DEVICE unsigned load_in_order(unsigned* counter) {
 #if __CUDA_ARCH__ >= 900
 // Once every block of this kernel is past here, the next kernel's may start, and wait in their turn.
 DEVICE void await_inputs() { asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory"); }
+
+DEVICE void prefetch(const void* address, int bytes) {
+  const unsigned skew = (unsigned long long)address % 16;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"((const char*)address - skew), "r"((skew + bytes + 15) & ~15));
+}
 #endif
+
+DEVICE int afresh(int x) {
+  asm volatile("" : "+r"(x));
+  return x;
+}
 
 // PTX evaluates one instruction, whose result has a type and a register constraint.
 #define PTX(Type, constraint, instruction, ...) \
   [&] { Type result; asm(instruction : "=" constraint(result) : __VA_ARGS__); return result; }()
 
+DEVICE unsigned and_or(unsigned x, unsigned kept, unsigned set) {
+  return PTX(unsigned, "r", "lop3.b32 %0, %1, %2, %3, 0xea;", "r"(x), "r"(kept), "r"(set));
+}
 DEVICE float fast_exp2(float x) { return PTX(float, "f", "ex2.approx.ftz.f32 %0, %1;", "f"(x)); }
 DEVICE float fast_div(float x, float y) { return PTX(float, "f", "div.full.f32 %0, %1, %2;", "f"(x), "f"(y)); }
 DEVICE float rounded_product(float x, float y) { return __fmul_rn(x, y); }

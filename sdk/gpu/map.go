@@ -8,42 +8,63 @@ import (
 	"github.com/tenon/tenon/sdk"
 )
 
-// reducerBytes bounds the state of any reduction in reducers.cuh.
-const reducerBytes = 16
-
 // Map implements [sdk.Primitives].
 //
 // A kernel is compiled for an expression and a kind of layout. Lengths, strides and params are its arguments.
 func (d *Device) Map(m *op.Map) (sdk.Kernel, error) {
 	f := newFrame(m.Shape, m.Inputs, m.Outputs, m.Counters)
-	tile := func(aligned bool) tiling { return d.tileElementwise(f, aligned) }
-	if m.Reduces() {
-		tile = func(aligned bool) tiling { return d.tileReduction(m, f, aligned) }
+	for _, w := range findWindows(m, f, packedWidth).of {
+		f.operands[w.operand].packed = true
+	}
+	tile := func(aligned bool) (t tiling) {
+		if m.Reduces() {
+			t = d.tileReduction(m, f, aligned)
+		} else {
+			t = d.tileElementwise(f, aligned)
+		}
+		t.windows = findWindows(m, t.frame, t.width)
+		for _, w := range t.windows.of {
+			t.access[w.operand].alignment = max(t.access[w.operand].alignment, w.alignment)
+		}
+		return t
 	}
 	return d.tiledKernel(tile, m.Params, func(t *tiling) string { return printExpression(m, t) })
 }
 
 func (d *Device) tileReduction(m *op.Map, f frame, aligned bool) tiling {
-	stages := m.Stages()
-	reductions := make([]int, slices.Max(stages))
-	for id, node := range m.Nodes {
-		if node.Code.Reduces() {
-			reductions[stages[id]-1]++
-		}
-	}
-	problem := core.Problem{Kind: core.KernelRows, Passes: len(reductions)}
+	problem := core.Problem{Kind: core.KernelRows, Passes: slices.Max(m.Stages())}
 	storesElements := false
 	for _, store := range storesOf(m, varying(m, func(i int) bool { return f.operands[i].strides[along] != 0 })) {
 		if store.varies {
 			storesElements, problem.Passes = true, max(problem.Passes, store.stage+1)
 		}
 	}
-	if f.sharesOperand() && !storesElements {
+	if (f.sharesOperand() || f.main().packed) && !storesElements {
 		problem.Kind = core.KernelMatVec
 	}
-	t := d.tileTeams(f, problem, reducerBytes*slices.Max(reductions), aligned)
+	t := d.tileTeams(f, problem, stateBytes(m), aligned)
 	t.kernel = "map_reduce"
+	if t.held() && t.launch.RowThreads < t.limits.WarpWidth {
+		t.poolOutputs()
+	}
 	return t
+}
+
+// stateBytes bounds the size of what any pass reduces, as the structs of reducers.cuh.
+func stateBytes(m *op.Map) int {
+	stages := m.Stages()
+	counts, largest := make([]int, slices.Max(stages)+1), 0
+	for id, node := range m.Nodes {
+		if node.Code.Reduces() {
+			size := node.DType.Size()
+			if node.Code == op.ArgMax || node.Code == op.ArgMin {
+				size *= 2
+			}
+			counts[stages[id]]++
+			largest = max(largest, size)
+		}
+	}
+	return largest * slices.Max(counts)
 }
 
 // A variation says what changes along one axis.

@@ -27,7 +27,12 @@ type operand struct {
 	start   int // of a counter
 	// extent and stride describe the extra axis of an operand that is picked from.
 	extent, stride int
+	// packed says that a row of the frame is decoded from the extra axis.
+	packed bool
 }
+
+// unit returns the bytes of one step of a stride, or 1 for a counter.
+func (o operand) unit() int { return max(o.dtype.Size(), 1) }
 
 func newFrame(shape []int, inputs, outputs []op.View, counters []op.Counter) frame {
 	f := frame{lengths: reversed(shape)}
@@ -70,6 +75,9 @@ func (f frame) swapped(a, b int) frame {
 // bytes returns how much memory an operand moves, if what it repeats stays in the cache.
 func (f frame) bytes(o operand) int {
 	bytes := o.dtype.Size()
+	if o.packed {
+		bytes *= o.extent
+	}
 	for axis, stride := range o.strides {
 		if stride != 0 {
 			bytes *= min(f.lengths[axis], op.MaxElements/max(bytes, 1)+1)
@@ -89,6 +97,22 @@ func (f frame) main() operand {
 	return main
 }
 
+// streamed returns the inputs that rows run through, and that are about as large as any.
+func (f frame) streamed() (inputs []int) {
+	most := f.bytes(f.main())
+	for i, o := range f.operands {
+		if !o.written && (o.packed || o.strides[along] != 0) && f.bytes(o) > most/8 {
+			inputs = append(inputs, i)
+		}
+	}
+	return inputs
+}
+
+// dense reports whether an operand has the frame's order, with no gaps.
+func (f frame) dense(o operand) bool {
+	return o.extent == 0 && op.View{Shape: reversed(f.lengths), Strides: reversed(o.strides)}.Dense()
+}
+
 // closest returns the axis along which an operand's elements lie closest together.
 func (f frame) closest(o operand) int {
 	closest, least := along, 0
@@ -105,7 +129,7 @@ func (o operand) alignment(n int) int { return min(n*o.dtype.Size(), vectorBytes
 
 // hasVectors reports whether an operand is made of aligned vectors of n elements on an axis, given an aligned origin.
 func (f frame) hasVectors(o operand, axis, n int) bool {
-	if n == 1 || o.dtype == 0 || o.strides[axis] != 1 {
+	if o.dtype == 0 || o.strides[axis] != 1 {
 		return false
 	}
 	breaks := func(length, stride int) bool { return length > 1 && stride*o.dtype.Size()%o.alignment(n) != 0 }
@@ -120,13 +144,10 @@ func (f frame) hasVectors(o operand, axis, n int) bool {
 // narrowIndexLimit leaves room in an i32 for a thread to look past the end of its work.
 const narrowIndexLimit = 3 << 29
 
-// needsWideIndices reports whether a place or an offset may not fit in 32 bits.
+// needsWideIndices reports whether a place, a pick or a stride in bytes may not fit in 32 bits.
 func (f frame) needsWideIndices() bool {
 	return op.Elements(f.lengths) > narrowIndexLimit || slices.ContainsFunc(f.operands, func(o operand) bool {
-		reach := float64(max(o.extent-1, 0)) * float64(max(o.stride, -o.stride))
-		for axis, stride := range o.strides {
-			reach += float64(f.lengths[axis]-1) * float64(max(stride, -stride))
-		}
-		return reach > narrowIndexLimit
+		widest := max(o.stride, -o.stride, slices.Max(o.strides), -slices.Min(o.strides))
+		return max(o.extent, widest*o.unit()) > narrowIndexLimit
 	})
 }

@@ -46,7 +46,8 @@ func (c mapCase) plan(tb testing.TB) *mapBuilder {
 	return b
 }
 
-// randomElements returns floats that are standard normal, and integers from 0 to 15.
+// randomElements returns floats that are standard normal, integers from 0 to 15,
+// and bytes that make finite scales in packed weights.
 func randomElements(t dtype.DType, n int, random *rand.Rand) []byte {
 	if t.In(dtype.Complexes) {
 		t, n = t.Real(), 2*n
@@ -55,7 +56,10 @@ func randomElements(t dtype.DType, n int, random *rand.Rand) []byte {
 	narrow := reference.Scalar(op.Cast, t, dtype.F64)
 	for range n {
 		x := random.NormFloat64()
-		if !t.In(dtype.Floats) {
+		switch {
+		case t == dtype.U8:
+			x = float64(random.IntN(256) &^ 0x40)
+		case !t.In(dtype.Floats):
 			x = float64(random.IntN(16))
 		}
 		data = binary.LittleEndian.AppendUint64(data, narrow(math.Float64bits(x), 0))[:len(data)+t.Size()]
@@ -148,9 +152,9 @@ func firstDifference(t dtype.DType, got, want []byte) int {
 		copy(word[:], data[at:at+t.Size()])
 		return math.Float64frombits(widen(binary.LittleEndian.Uint64(word[:]), 0))
 	}
-	largest := 0.0
+	largest, untouched := 0.0, value(want, 0)
 	for at := guardBytes; at < len(want)-guardBytes; at += t.Size() {
-		if x := math.Abs(value(want, at)); x < 1e12 { // not what a strided output leaves untouched
+		if x := math.Abs(value(want, at)); x != untouched && x <= math.MaxFloat64 {
 			largest = max(largest, x)
 		}
 	}

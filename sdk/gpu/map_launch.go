@@ -4,18 +4,17 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/sdk"
 )
 
 // arrivalCounters bounds the groups of rows that are split over blocks in one launch.
 const arrivalCounters = 1 << 14
 
-// The words of Arguments in patch.cuh that change from launch to launch.
+// The words of Arguments in place.cuh that change from launch to launch.
 const (
-	firstBlockWord = 0
-	arrivalsWord   = 6
-	partialsWord   = 7
+	firstBlockWord = iota
+	arrivalsWord
+	partialsWord
 )
 
 // A mapLaunch is a tiling with its arguments packed. It compiles when it first runs.
@@ -29,13 +28,13 @@ type mapLaunch struct {
 	origins []int
 	masks   []sdk.Ptr
 
-	shape                 core.Launch
+	threads, sharedBytes  int
 	blocks, blocksAtATime int
 	scratch               int
 }
 
 func (d *Device) newMapLaunch(t tiling, params []uint64, source func(*tiling) string) (*mapLaunch, error) {
-	l := &mapLaunch{device: d, shape: t.launch, blocksAtATime: d.target.Policy.Limits().MaxBlocks}
+	l := &mapLaunch{device: d, threads: t.launch.Threads, blocksAtATime: t.limits.MaxBlocks}
 	l.program = func() Program {
 		return Program{
 			Name: t.kernel, Entry: t.kernel, MaxThreads: t.threadBound(), AwaitsInputs: true,
@@ -50,19 +49,19 @@ func (d *Device) newMapLaunch(t tiling, params []uint64, source func(*tiling) st
 	teams, splits := t.launch.Threads/t.launch.RowThreads, 1
 	switch {
 	case t.stateBytes > 0:
-		splits = t.launch.Splits
+		splits, l.sharedBytes = t.launch.Splits, t.cacheBytes()
 		l.blocks = ceilDiv(places, teams) * splits
 	case t.edge > 0:
 		l.blocks = places
 	default:
 		l.blocks = ceilDiv(places, t.launch.Threads*t.chunks)
 	}
-	lanes := t.launch.RowThreads
+	blockWidth := t.launch.RowThreads
 	if t.interleaved {
-		lanes = teams
+		blockWidth = teams
 	}
-	l.words = appendDivisor(appendDivisor([]uint64{0, uint64(places)}, lanes), splits)
-	l.words = append(l.words, 0, 0)
+	l.words = []uint64{partialsWord: 0, uint64(places), uint64(l.sharedBytes)}
+	l.words = appendDivisor(appendDivisor(l.words, blockWidth), splits)
 	l.packFrame(&t, steps)
 	l.words = append(append(l.words, params...), 0)
 
@@ -106,15 +105,11 @@ func (l *mapLaunch) packFrame(t *tiling, steps []int) {
 	}
 	for i, o := range t.operands {
 		if o.dtype != 0 {
-			var mask sdk.Ptr
-			if a := t.access[i]; a.along == unitStride || a.across == unitStride {
-				mask = sdk.Ptr(o.alignment(t.vector) - 1)
-			}
-			l.origins, l.masks = append(l.origins, len(l.words)), append(l.masks, mask)
+			l.origins, l.masks = append(l.origins, len(l.words)), append(l.masks, sdk.Ptr(max(t.access[i].alignment, 1)-1))
 		}
-		l.words = append(l.words, uint64(o.start), uint64(o.extent), uint64(o.stride))
+		l.words = append(l.words, uint64(o.start), uint64(o.extent), uint64(o.stride*o.unit()), uint64(t.prefetchedBytes(o)))
 		for axis := range steps {
-			l.words = append(l.words, padded(o.strides, axis, 0))
+			l.words = append(l.words, padded(o.strides, axis, 0)*uint64(o.unit()))
 		}
 	}
 }
@@ -148,7 +143,8 @@ func (l *mapLaunch) run(operands []sdk.Ptr, scratch sdk.Ptr) (err error) {
 	argument := unsafe.Slice((*byte)(unsafe.Pointer(&l.words[0])), 8*len(l.words))
 	for first := 0; first < l.blocks && err == nil; first += l.blocksAtATime {
 		l.words[firstBlockWord] = uint64(first)
-		err = l.function.Launch(Grid{Blocks: min(l.blocks-first, l.blocksAtATime), Threads: l.shape.Threads}, argument)
+		grid := Grid{Blocks: min(l.blocks-first, l.blocksAtATime), Threads: l.threads, SharedBytes: l.sharedBytes}
+		err = l.function.Launch(grid, argument)
 	}
 	return err
 }

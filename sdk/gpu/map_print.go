@@ -8,11 +8,13 @@ import (
 	"github.com/tenon/tenon/core/op"
 )
 
-// The printer turns a Map's expression into the three types that the kernels drive:
+// The printer turns a Map's expression into the types that the kernels drive:
 //
 //   - Totals<p>, the reductions of pass p;
 //   - Rows, what is the same all along a row, computed once before the pass that first needs it;
-//   - Chunk, a patch of each input, which in each pass adds to the totals or stores.
+//   - Streams, a patch of each input that a thread reads from memory for itself;
+//   - Common, a patch of each input that comes from a cache or from shared memory;
+//   - Chunk, which has the streams, and in each pass adds to the totals or stores.
 //
 // Node n is the local nN. It is keptN where it outlives a method, and reads the patch inN.
 type printer struct {
@@ -22,16 +24,22 @@ type printer struct {
 	alongRow variation
 	rules    scalarRules
 
-	rows, chunk part
-	declared    map[string]bool
-	kept        map[op.NodeID]*method // the first that saves each
+	rows, chunk     part
+	streams, common inputs
+	stage           strings.Builder
+	declared        map[string]bool
+	windows         []*window
+	kept            map[op.NodeID]*method // the first that saves each
 }
+
+// inputs are the members of a struct, and the calls that fill them.
+type inputs struct{ members, fetch strings.Builder }
 
 // A part is the struct Rows or Chunk, while it is printed.
 type part struct {
-	width                       string
-	members, fetch, warm, stage strings.Builder
-	passes                      []*method
+	inputs
+	width  string
+	passes []*method
 }
 
 // A method is a loop over the elements of a part, and the lines around it.
@@ -40,10 +48,13 @@ type method struct {
 	pass                int
 	before, loop, after strings.Builder
 	defined             map[op.NodeID]bool
+	// head is a loop over the rows alone, which comes first and finds the chunk's scales.
+	head *method
 }
 
 func (p *part) addMethod() *method {
 	m := &method{part: p, pass: len(p.passes), defined: map[op.NodeID]bool{}}
+	m.head = &method{part: p, pass: m.pass, defined: map[op.NodeID]bool{}}
 	p.passes = append(p.passes, m)
 	return m
 }
@@ -68,6 +79,9 @@ func printExpression(m *op.Map, t *tiling) string {
 	fmt.Fprintf(&text, "constexpr int PASSES = %d, REDUCING = %d;\n", t.passes, reducing)
 	if t.edge > 0 {
 		text.WriteString("#include \"map_transpose.cuh\"\n")
+	}
+	if len(t.windows.of) > 0 {
+		text.WriteString("#include \"window.cuh\"\n")
 	}
 	for pass := range t.passes {
 		body := p.chunk.addMethod()
@@ -102,7 +116,9 @@ func (p *printer) printTotals(text *strings.Builder, body *method) {
 		fmt.Fprintf(&members, "  %s<%s> n%d;\n", node.Code, TypeName(p.m.Nodes[node.Args[0]].DType), id)
 		fmt.Fprintf(&merge, " n%d.merge(other.n%[1]d);", id)
 		fmt.Fprintf(&fold, " n%d.fold(batch.n%[1]d, lost.n%[1]d);", id)
-		body.line("totals[r].n%d.add(%s, at.index[0] + i);", id, p.value(body, node.Args[0]))
+		if !p.addScaled(body, op.NodeID(id)) {
+			body.line("totals[r].n%d.add(%s, at.index() + i);", id, p.value(body, node.Args[0]))
+		}
 		same = same && p.sameForAllRows()[id]
 	}
 	fmt.Fprintf(text, `template <> struct Totals<%d> {
@@ -124,10 +140,13 @@ func (p *printer) sameForAllRows() []bool {
 	return same
 }
 
-const elementLoop = "    UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int i = 0; i < %s; i++) {\n%s    }\n"
+const elementLoop = "    UNROLL for (int i = 0; i < %s; i++) UNROLL for (int r = 0; r < ROWS; r++) {\n%s    }\n"
 
 func (m *method) print(text *strings.Builder, signature string) {
 	fmt.Fprintf(text, "  DEVICE void %s {\n%s", signature, &m.before)
+	if m.head.loop.Len() > 0 {
+		fmt.Fprintf(text, elementLoop, "1", &m.head.loop)
+	}
 	if m.loop.Len() > 0 {
 		fmt.Fprintf(text, elementLoop, m.part.width, &m.loop)
 	}
@@ -152,28 +171,32 @@ func (p *printer) printRows(text *strings.Builder) {
 }
 
 func (p *printer) printChunk(text *strings.Builder) {
-	fmt.Fprintf(text, `template <int N> struct Chunk {
-%s  static DEVICE void warm(%s) {%s }
-  static DEVICE void stage(%[2]s) {%[4]s }
-  DEVICE void fetch(%[2]s, const Rows& rows) {%[5]s }
-`, &p.chunk.members, placeParameters, &p.chunk.warm, &p.chunk.stage, &p.chunk.fetch)
+	fmt.Fprintf(text, `template <int N> struct Streams {
+%[2]s  DEVICE void fetch(%[1]s, const Rows& rows) {%[3]s }
+};
+template <int N> struct Common {
+%[4]s  DEVICE void fetch(%[1]s, const Rows& rows) {%[5]s }
+  static DEVICE void stage(%[1]s) {%[6]s }
+};
+template <int N> struct Chunk {
+  Streams<N> streams;
+%[7]s`, placeParameters, &p.streams.members, &p.streams.fetch, &p.common.members, &p.common.fetch, &p.stage, &p.chunk.members)
 	for pass, body := range p.chunk.passes {
-		body.print(text, fmt.Sprintf("compute(Pass<%d>, %s, const Rows& rows, Totals<%[1]d>* totals = nullptr)", pass, placeParameters))
+		body.print(text, fmt.Sprintf("compute(Pass<%d>, %s, const Rows& rows, const Common<N>& common, Totals<%[1]d>* totals = nullptr)", pass, placeParameters))
 	}
 	text.WriteString("};\n")
 }
 
 func (p *printer) store(body *method, s store) {
 	if s.Indexed {
-		body.line("scatter(args.operands[%d], at.moved(i, r), %s, %s);", s.operand, p.value(body, s.Index), p.value(body, s.Value))
+		body.line("scatter(args, %d, at.moved(i, r), %s, %s);", s.operand, p.value(body, s.Index), p.value(body, s.Value))
 		return
 	}
 	value := s.Value
 	if node := p.m.Nodes[value]; node.Code == op.Cast {
 		value = node.Args[0]
 	}
-	fmt.Fprintf(&body.before, "    Output<%s, %s, %s> out%d;\n",
-		p.t.patchArguments(s.operand), body.part.width, TypeName(p.m.Nodes[value].DType), s.operand)
+	fmt.Fprintf(&body.before, "    %s out%d;\n", p.t.output(s.operand, body.part.width, p.m.Nodes[value].DType), s.operand)
 	body.line("out%d.set(r, i, %s);", s.operand, p.value(body, value))
 	fmt.Fprintf(&body.after, "    out%d.flush(args, at);\n", s.operand)
 }
@@ -195,7 +218,9 @@ func (p *printer) value(body *method, id op.NodeID) string {
 		return p.keep(p.rows.passes[p.stages[id]], id) + "[r]"
 	case !inChunk && p.keptBy(body, id):
 		return p.keep(body, id) + "[r]"
-	case inChunk && p.t.held() && costly(node):
+	case inChunk && body.head != nil && p.t.windows.scales[id]:
+		return p.scale(body, id)
+	case inChunk && body.head != nil && p.t.held() && costly(node):
 		for _, earlier := range p.chunk.passes[:body.pass] {
 			if earlier.defined[id] {
 				return p.keep(earlier, id) + "[r][i]"
@@ -233,54 +258,22 @@ func (p *printer) keptBy(body *method, id op.NodeID) bool {
 func (p *printer) compute(body *method, id op.NodeID) string {
 	node := p.m.Nodes[id]
 	operand, _ := operandOf(p.m, node)
+	if decoded, ok := p.decode(body, id); ok {
+		return decoded
+	}
 	switch {
 	case node.Code.Reduces():
 		return fmt.Sprintf("totals[r].n%d.result()", id)
 	case node.Code == op.Count:
-		return fmt.Sprintf("count<%s>(args.operands[%d], at.moved(i, r))", TypeName(node.DType), operand)
+		return fmt.Sprintf("%s(at.moved(i, r).address(args, %d))", TypeName(node.DType), operand)
 	case node.Code == op.Load || node.Code == op.Gather && p.gathersVectors(node):
 		return p.input(body, id) + ".get(r, i)"
 	case node.Code == op.Gather:
-		return fmt.Sprintf("gather<%s>(args.operands[%d], at.moved(i, r), %s)", TypeName(node.DType), operand, p.value(body, node.Args[0]))
+		return fmt.Sprintf("gather<%s>(args, %d, at.moved(i, r), %s)", TypeName(node.DType), operand, p.value(body, node.Args[0]))
 	}
 	var args []string
 	for _, arg := range node.Arguments() {
 		args = append(args, p.value(body, arg))
 	}
 	return p.rules.spell(id, strings.Join(args, ", "))
-}
-
-// gathersVectors reports whether a gather picks a whole row, by an index that is known from the start.
-func (p *printer) gathersVectors(node op.Node) bool {
-	index := node.Args[0]
-	return p.t.access[node.Imm].along == unitStride && !p.alongRow.nodes[index] && p.stages[index] == 0
-}
-
-// input declares the patch that a node reads, and returns its name.
-func (p *printer) input(body *method, id op.NodeID) string {
-	node, part, name := p.m.Nodes[id], body.part, fmt.Sprintf("in%d", id)
-	if p.declared[name] {
-		return name
-	}
-	p.declared[name] = true
-	operand := int(node.Imm)
-	access := p.t.access[operand]
-	patch, fetch := fmt.Sprintf("Input<%s, %s>", p.t.patchArguments(operand), part.width), name+".fetch(args, at);"
-	switch {
-	case access.staged:
-		patch = fmt.Sprintf("Transposed<%d, %s>", operand, TypeName(node.DType))
-		fmt.Fprintf(&part.stage, " %s::stage(args, at);", patch)
-	case node.Code == op.Gather:
-		patch = fmt.Sprintf("Input<%d, %s, Unit, Any, N>", operand, TypeName(node.DType))
-		fetch = fmt.Sprintf("%s.fetch(args, at, rows.%s);", name, p.keep(p.rows.passes[0], node.Args[0]))
-	case part == &p.chunk && access.across == zeroStride && body.pass == slices.Max(p.stages):
-		// A norm's weights come from the cache, so they need no registers until the last pass.
-		fmt.Fprintf(&body.before, "    %s\n", fetch)
-		fetch = ""
-	case p.t.matrixVector && access.along == unitStride && access.across != zeroStride:
-		fmt.Fprintf(&part.warm, " %s::warm(args, at);", patch)
-	}
-	fmt.Fprintf(&part.members, "  %s %s;\n", patch, name)
-	part.fetch.WriteString(" " + fetch)
-	return name
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
+	"github.com/tenon/tenon/core/quant"
 )
 
 // These are the patterns of Map and Scan that operators are made of.
@@ -88,6 +89,21 @@ func (b *mapBuilder) feedForward(t dtype.DType, n, k int) {
 	x := rmsNorm(l.Load(b.input(t, k)), l.Load(b.input(t, k)))
 	dot := func() op.Expr { return l.Load(b.input(t, n, k)).Mul(x).ReduceSum() }
 	l.RowResult(dot().Mul(silu(dot())), t)
+}
+
+// packedRows returns random bytes as rows of packed weights.
+func (b *mapBuilder) packedRows(format quant.Format, n, k int) op.View {
+	return b.input(dtype.U8, n, 1, k/format.BlockLength()*format.BlockBytes())
+}
+
+func (b *mapBuilder) packedProject(format quant.Format, n, k int) {
+	l := b.Rows([]int{n, k}, -1)
+	l.RowResult(format.Decode(b.packedRows(format, n, k), l.Index(1)).Mul(l.Load(b.input(bf16, k))).ReduceSum(), f32)
+}
+
+func (b *mapBuilder) unpack(format quant.Format, n, k int) {
+	l := b.Loop([]int{n, k})
+	l.Result(format.Decode(b.packedRows(format, n, k), l.Index(1)), f32)
 }
 
 func (b *mapBuilder) cumsum(x op.View, axis int) {

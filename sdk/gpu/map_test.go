@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
+	"github.com/tenon/tenon/core/quant"
 	"github.com/tenon/tenon/internal/gputest"
 )
 
@@ -57,8 +58,19 @@ func kernelCases() [][]mapCase {
 		over("layer norm", func(b *mapBuilder, s ...int) { b.layerNorm(b.input(f32, s...)) }, shapes{{5, 768}, {2, 20000}, {3, 1001}}...),
 		over("project", func(b *mapBuilder, s ...int) { b.project(bf16, s[0], s[1]) }, shapes{{24, 576}, {7, 576}, {2, 40000}}...),
 		over("feed forward", func(b *mapBuilder, s ...int) { b.feedForward(bf16, s[0], s[1]) }, shapes{{24, 576}, {6, 4096}, {2, 20000}}...),
+		packedCases(),
 		over("cumsum", func(b *mapBuilder, s ...int) { b.cumsum(b.input(f32, s...), 1) }, append(rows, columns...)...),
 	}
+}
+
+func packedCases() (cases []mapCase) {
+	for _, format := range quant.Formats() {
+		k := max(3*format.BlockLength(), 288/format.BlockLength()*format.BlockLength())
+		cases = append(cases,
+			mapCase{fmt.Sprint("project ", format), func(b *mapBuilder) { b.packedProject(format, 6, k) }},
+			mapCase{fmt.Sprint("unpack ", format), func(b *mapBuilder) { b.unpack(format, 5, k) }})
+	}
+	return cases
 }
 
 // Each family of cases runs on one profile, in turn, unless TENON_FULL asks for all.

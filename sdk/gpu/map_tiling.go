@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/dtype"
 )
 
 // A stride is what a kernel knows of one when it is compiled. Its values are those of Stride in patch.cuh.
@@ -21,36 +22,70 @@ const (
 // An access is how a kernel reaches an operand.
 type access struct {
 	along, across stride
-	staged        bool // through shared memory
+	// alignment is what the kernel assumes of the operand's origin, in bytes. Zero is nothing.
+	alignment int
+	// staged says that it passes through shared memory, as a Transposed input or a Pooled output.
+	staged bool
 }
 
 // A tiling is one way to run a frame: a kernel, what is compiled into it, and its launch.
 type tiling struct {
 	frame
-	kernel string // the name of a file in kernels, and of its entry
-	launch core.Launch
-	access []access // for each operand
+	kernel  string // the name of a file in kernels, and of its entry
+	limits  core.BlockLimits
+	launch  core.Launch
+	access  []access // for each operand
+	windows windows
 
 	axes int
 	// A thread's batch is chunks patches, of height rows by width elements.
-	width, height, chunks     int
-	vector                    int // the elements in an access with a unit stride
-	edge                      int // of the square that a block transposes
+	width, height, chunks int
+	vector                int // the elements in an access with a unit stride
+	edge                  int // of the square that a block transposes
+
+	// The rest is for teams.
 	interleaved, matrixVector bool
 	passes                    int
 	stateBytes                int // bounds what a team combines for a row
 }
 
 const (
-	// usualAxes is the rank up to which kernels that seldom work out a place are the same kernel.
-	usualAxes = 4
+	// generalAxes is the rank up to which small problems share one kernel, and usualAxes that for tiles and teams.
+	generalAxes, usualAxes = 4, 3
 	// leastTransposedLength keeps out tiles that would be mostly empty.
-	leastTransposedLength = 16
+	leastTransposedLength = 8
+	// staticSharedBytes is the most shared memory that CUDA lets a kernel declare.
+	staticSharedBytes = 48 << 10
 )
+
+// newTiling asks the policy for a launch.
+func (d *Device) newTiling(f frame, problem core.Problem, leastAxes int) tiling {
+	t := tiling{frame: f, limits: d.target.Policy.Limits(), launch: d.target.Policy.Launch(problem), height: 1, passes: max(problem.Passes, 1)}
+	if t.general() {
+		leastAxes = generalAxes
+	}
+	t.axes = max(len(f.lengths), leastAxes)
+	t.setWidth(problem.Vector)
+	return t
+}
+
+func (t *tiling) setWidth(most int) {
+	t.width = min(most, t.launch.Tile)
+	t.vector, t.chunks = t.width, t.launch.Tile/t.width
+}
+
+// general reports whether the kernel is the one that assumes nothing of a layout.
+func (t *tiling) general() bool { return t.launch.Tile == 1 }
+
+// staticRoom returns the shared memory that a kernel may declare.
+func staticRoom(limits core.BlockLimits) int { return min(limits.SharedBytes, staticSharedBytes) }
 
 // vectorWidth returns the elements to take in one access on an axis.
 func (d *Device) vectorWidth(f frame, axis int) int {
 	main := f.main()
+	if main.packed && axis == along {
+		return packedWidth
+	}
 	info, _ := d.target.Types.Lookup(main.dtype)
 	n := max(info.VectorWidth, 1)
 	if !f.hasVectors(main, axis, n) || f.lengths[axis]%n != 0 && len(f.lengths) > 1 || f.lengths[axis] < n {
@@ -65,14 +100,13 @@ func (d *Device) tileElementwise(f frame, aligned bool) tiling {
 	if aligned {
 		problem.Vector = d.vectorWidth(f, along)
 	}
-	t := tiling{frame: f, kernel: "map_elementwise", launch: d.target.Policy.Launch(problem), axes: len(f.lengths), height: 1, passes: 1}
-	t.width = min(problem.Vector, t.launch.Tile)
-	t.vector, t.chunks = t.width, t.launch.Tile/t.width
-	if t.launch.Tile == 1 {
-		t.axes = max(t.axes, usualAxes)
-	} else if transposed, ok := d.tileTransposed(f, problem); ok {
-		return transposed
+	t := d.newTiling(f, problem, 1)
+	if !t.general() {
+		if transposed, ok := d.tileTransposed(f, problem); ok {
+			return transposed
+		}
 	}
+	t.kernel = "map_elementwise"
 	t.classify(along, t.width > 1, false)
 	return t
 }
@@ -95,57 +129,19 @@ func (d *Device) tileTransposed(f frame, problem core.Problem) (_ tiling, ok boo
 			problem.Vector = 1
 		}
 	}
-	problem.Kind = core.KernelTranspose
-	t := tiling{frame: f, kernel: "map_transpose", launch: d.target.Policy.Launch(problem), axes: max(len(f.lengths), usualAxes), height: 1, passes: 1}
-	t.edge = int(math.Sqrt(float64(t.launch.Threads * t.launch.Tile)))
-	t.width = min(problem.Vector, t.launch.Tile, t.edge)
-	t.vector, t.chunks = t.width, t.launch.Tile/t.width
+	problem.Kind, problem.Interleaved = core.KernelTranspose, f.lengths[across]
+	t := d.newTiling(f, problem, usualAxes)
+	t.kernel, t.edge = "map_transpose", int(math.Sqrt(float64(t.launch.Threads*t.launch.Tile)))
+	t.setWidth(min(problem.Vector, t.edge))
 	t.classify(along, t.width > 1, false)
-	room := min(d.target.Policy.Limits().SharedBytes, staticSharedBytes)
+	room := staticRoom(t.limits)
 	for i, o := range f.operands {
 		if staged(o) {
-			t.access[i] = access{along: anyStride, across: t.unitIfVectors(o, across), staged: true}
+			t.access[i] = access{along: anyStride, across: anyStride, alignment: o.alignment(t.vector), staged: true}
 			room -= t.edge * (t.edge*o.dtype.Size() + max(o.dtype.Size(), 4))
 		}
 	}
-	return t, room >= 0 && t.edge*t.edge == t.launch.Threads*t.launch.Tile
-}
-
-// staticSharedBytes is the most shared memory that CUDA lets a kernel declare.
-const staticSharedBytes = 48 << 10
-
-// tileTeams plans a frame whose rows are shared by teams of threads, for the kind and passes that the problem gives.
-func (d *Device) tileTeams(f frame, problem core.Problem, stateBytes int, aligned bool) tiling {
-	main, axis := f.main(), along
-	limits := d.target.Policy.Limits()
-	if f.closest(main) == across && main.strides[along] != 0 && stateBytes*usualThreads <= min(limits.SharedBytes, staticSharedBytes)/2 {
-		axis, problem.Interleaved = across, f.lengths[across]
-		if problem.Kind != core.KernelScan {
-			problem.Kind = core.KernelColumns
-		}
-	}
-	problem.DType, problem.Rows, problem.Length, problem.Vector = main.dtype, f.rows(), f.lengths[along], 1
-	if aligned {
-		problem.Vector = d.vectorWidth(f, axis)
-	}
-	t := tiling{frame: f, launch: d.target.Policy.Launch(problem), axes: max(len(f.lengths), usualAxes), passes: problem.Passes, stateBytes: stateBytes}
-	general := t.launch.Tile == 1
-	t.matrixVector = problem.Kind == core.KernelMatVec
-	t.interleaved = axis == across && !general
-	// A patch has whole rows.
-	t.height = min(max(t.launch.RowTile, 1), f.lengths[across]&-f.lengths[across])
-	if t.interleaved {
-		t.width, t.vector = 1, 1
-		if t.height <= problem.Vector {
-			t.vector = t.height
-		}
-	} else {
-		t.width = min(problem.Vector, t.launch.Tile)
-		t.vector, axis = t.width, along
-	}
-	t.chunks = t.launch.Tile / t.width
-	t.classify(axis, true, !general)
-	return t
+	return t, room >= 0 && t.edge*t.edge == t.launch.Threads*t.launch.Tile && t.chunks <= t.edge
 }
 
 // classify decides each operand's access, given the axis of the vectors and
@@ -154,10 +150,12 @@ func (t *tiling) classify(vectorAxis int, zeroAlong, zeroAcross bool) {
 	t.access = make([]access, len(t.operands))
 	for i, o := range t.operands {
 		a := access{along: anyStride, across: anyStride}
-		if vectorAxis == along {
-			a.along = t.unitIfVectors(o, along)
-		} else {
-			a.across = t.unitIfVectors(o, across)
+		// Picks that differ from row to row leave no vectors across rows.
+		switch vectors := !t.general() && t.hasVectors(o, vectorAxis, t.vector); {
+		case vectors && vectorAxis == along:
+			a.along, a.alignment = unitStride, o.alignment(t.vector)
+		case vectors && o.extent == 0:
+			a.across, a.alignment = unitStride, o.alignment(t.vector)
 		}
 		if zeroAlong && o.strides[along] == 0 {
 			a.along = zeroStride
@@ -167,19 +165,6 @@ func (t *tiling) classify(vectorAxis int, zeroAlong, zeroAcross bool) {
 		}
 		t.access[i] = a
 	}
-}
-
-func (t *tiling) unitIfVectors(o operand, axis int) stride {
-	// Picks that differ from row to row leave no vectors across rows.
-	if t.hasVectors(o, axis, t.vector) && (axis == along || o.extent == 0) {
-		return unitStride
-	}
-	return anyStride
-}
-
-// held reports whether one batch covers a row that is gone over more than once.
-func (t *tiling) held() bool {
-	return t.passes > 1 && t.launch.Tile > 1 && t.launch.Splits*t.launch.RowThreads*t.launch.Tile >= t.lengths[along]
 }
 
 // threadBound is compiled in. It is coarse, so that launches of many sizes share a kernel.
@@ -195,9 +180,11 @@ func (t *tiling) constants(params int) string {
 	fmt.Fprintf(&text, "using index_t = %s;\n", index)
 	fmt.Fprintf(&text, "constexpr int AXES = %d, OPERANDS = %d, PARAMS = %d;\n", t.axes, len(t.operands), params)
 	fmt.Fprintf(&text, "constexpr int ROWS = %d, WIDTH = %d, CHUNKS = %d, EDGE = %d;\n", t.height, t.width, t.chunks, t.edge)
-	fmt.Fprintf(&text, "constexpr int THREADS = %d, STATE_BYTES = %d;\n", t.threadBound(), t.stateBytes)
-	fmt.Fprintf(&text, "constexpr bool INTERLEAVED = %t, HELD = %t;\n", t.interleaved, t.held())
-	text.WriteString("#include \"patch.cuh\"\n#include \"reducers.cuh\"\n")
+	fmt.Fprintf(&text, "constexpr int THREADS = %d;\n", t.threadBound())
+	text.WriteString("#include \"patch.cuh\"\n")
+	if t.stateBytes > 0 {
+		t.printTeamConstants(&text)
+	}
 	return text.String()
 }
 
@@ -207,9 +194,10 @@ func (t *tiling) patchArguments(operand int) string {
 	return fmt.Sprintf("%d, %s, %s, %s", operand, TypeName(t.operands[operand].dtype), a.along, a.across)
 }
 
-// sharesOperand reports whether neighbouring rows read the same elements of some input, as a matrix's rows read a vector.
-func (f frame) sharesOperand() bool {
-	return f.lengths[across] > 1 && slices.ContainsFunc(f.operands, func(o operand) bool {
-		return o.dtype != 0 && o.strides[along] != 0 && o.strides[across] == 0
-	})
+// output spells the type that stores values of a dtype to an operand.
+func (t *tiling) output(operand int, width string, from dtype.DType) string {
+	if t.access[operand].staged {
+		return fmt.Sprintf("Pooled<%d, %s>", operand, TypeName(t.operands[operand].dtype))
+	}
+	return fmt.Sprintf("Output<%s, %s, %s>", t.patchArguments(operand), width, TypeName(from))
 }

@@ -20,13 +20,15 @@ const (
 	// usualThreads leaves a processor room for several blocks, so that some load while others compute.
 	usualThreads = 256
 	// residentThreads is about as many threads as keep a processor's memory requests full.
-	residentThreads = 2048
+	residentThreads = 1024
 	// batchAccesses is the vectors that a thread asks for before it waits.
 	batchAccesses = 4
 	// scalarTile is the elements that it asks for where they come one at a time.
 	scalarTile = 16
 	// heldTile is the elements of a row that a thread keeps in registers between passes.
 	heldTile = 32
+	// columnThreads is the largest block for interleaved rows.
+	columnThreads = 512
 )
 
 func (p policy) Limits() core.BlockLimits { return p.BlockLimits }
@@ -34,6 +36,7 @@ func (p policy) Limits() core.BlockLimits { return p.BlockLimits }
 func (p policy) Launch(problem core.Problem) core.Launch {
 	problem.Rows, problem.Length = max(problem.Rows, 1), max(problem.Length, 1)
 	problem.Vector, problem.Passes = ceilPow2(problem.Vector), max(problem.Passes, 1)
+	problem.Streams = max(problem.Streams, 1)
 	switch problem.Kind {
 	case core.KernelTranspose:
 		return p.transposeLaunch(problem)
@@ -61,91 +64,29 @@ func (p policy) small(problem core.Problem) bool {
 	return problem.Rows <= p.Processors*usualThreads/problem.Length
 }
 
+// elementwiseLaunch gives a thread one access, or enough elements to pay for finding its place.
 func (p policy) elementwiseLaunch(problem core.Problem) core.Launch {
-	threads, tile := p.threads(usualThreads), max(2*problem.Vector, scalarTile/2)
-	if p.small(problem) {
+	threads, tile := p.threads(usualThreads), max(problem.Vector, batchAccesses)
+	switch {
+	case p.small(problem):
 		tile = 1
+	case problem.DType.Size() < 4:
+		tile = max(tile, scalarTile/2)
 	}
 	return core.Launch{Threads: threads, RowThreads: threads, Tile: tile, Splits: 1}
 }
 
-// transposeLaunch covers a square whose lines are at least a cache line long.
+// transposeLaunch covers a square whose lines are at least a cache line long, unless much of it would be empty.
 func (p policy) transposeLaunch(problem core.Problem) core.Launch {
-	edge := 64
-	if problem.DType.Size() > 4 {
-		edge = 32
-	}
-	threads := p.threads(usualThreads)
-	tile := max(edge*edge/threads, problem.Vector)
-	return core.Launch{Threads: threads, RowThreads: max(edge/tile, 1), Tile: tile, Splits: 1}
-}
-
-func (p policy) teamLaunch(problem core.Problem) core.Launch {
-	var launch core.Launch
-	switch {
-	case p.small(problem) && problem.Length <= usualThreads:
-		threads := p.threads(usualThreads)
-		return core.Launch{Threads: threads, RowThreads: min(ceilPow2(problem.Length), threads), Tile: 1, Splits: 1}
-	case problem.Interleaved > 1:
-		launch = p.columnsLaunch(problem)
-	default:
-		launch = p.rowsLaunch(problem)
-	}
-	launch.Splits = p.splits(problem, launch)
-	return launch
-}
-
-// rowsLaunch gives a row as few threads as cover it in one batch, so short rows share a warp.
-func (p policy) rowsLaunch(problem core.Problem) core.Launch {
-	launch := core.Launch{Tile: max(batchAccesses*problem.Vector, scalarTile), RowTile: 1}
-	most := p.threads(usualThreads)
-	if problem.Passes > 1 && problem.Vector > 1 {
-		launch.Tile = heldTile
-	}
-	if problem.Kind == core.KernelMatVec {
-		launch.RowTile = 2
-	}
-	need := ceilDiv(problem.Length, launch.Tile)
-	switch {
-	case need <= p.WarpWidth:
-		launch.RowThreads = ceilPow2(need)
-	case need <= most, problem.Passes > 1 && need <= p.threads(2*usualThreads):
-		launch.RowThreads = ceilDiv(need, p.WarpWidth) * p.WarpWidth
-	default:
-		launch.RowThreads = most
-	}
-	launch.Threads = launch.RowThreads * max(p.threads(usualThreads/2)/launch.RowThreads, 1)
-	return launch
-}
-
-// columnsLaunch spreads a block across enough interleaved rows to read whole cache lines, and the rest of it along them.
-func (p policy) columnsLaunch(problem core.Problem) core.Launch {
-	launch := core.Launch{Threads: p.threads(usualThreads), Tile: scalarTile, RowTile: problem.Vector}
-	lanes := 32
+	edge, threads := 64, p.threads(usualThreads)
 	if problem.Vector > 1 {
-		launch.Tile = max(heldTile/problem.Vector, batchAccesses)
-		if problem.Passes > 1 {
-			lanes = 8
-		}
+		threads = p.threads(2 * usualThreads)
 	}
-	lanes = min(lanes, ceilPow2(ceilDiv(problem.Interleaved, problem.Vector)))
-	launch.RowThreads = min(launch.Threads/lanes, ceilPow2(ceilDiv(problem.Length, launch.Tile)))
-	return launch
-}
-
-// splits returns how many blocks share a row: as many as hold it for several passes, or as fill the device.
-func (p policy) splits(problem core.Problem, launch core.Launch) int {
-	batches := ceilDiv(problem.Length, launch.RowThreads*launch.Tile)
-	blocks := ceilDiv(problem.Rows, launch.Threads/launch.RowThreads*launch.RowTile)
-	fill := p.Processors * residentThreads / launch.Threads / blocks
-	switch {
-	case problem.Passes > 1:
-		return min(batches, p.Processors)
-	case problem.Kind == core.KernelScan:
-		return max(min(batches, fill/4, p.Processors), 1)
-	default:
-		return max(min(batches/2, fill, p.MaxBlocks), 1)
+	if shorter := min(problem.Length, max(problem.Interleaved, 1)); problem.DType.Size() > 4 || shorter <= edge/2 {
+		edge, threads = edge/2, p.threads(usualThreads/2)
 	}
+	tile := max(edge*edge/threads, problem.Vector)
+	return core.Launch{Threads: p.threads(edge * edge / tile), RowThreads: max(edge/tile, 1), Tile: tile, Splits: 1}
 }
 
 func ceilDiv(n, d int) int { return (n + d - 1) / d }

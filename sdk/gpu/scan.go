@@ -14,6 +14,9 @@ func (d *Device) Scan(s *op.Scan) (sdk.Kernel, error) {
 	tile := func(aligned bool) tiling {
 		t := d.tileTeams(f, core.Problem{Kind: core.KernelScan, Passes: 1}, s.Accumulator.Size(), aligned)
 		t.kernel = "scan"
+		if t.launch.RowThreads == t.launch.Threads || t.covered() && t.launch.Splits == 1 {
+			t.poolOutputs()
+		}
 		return t
 	}
 	return d.tiledKernel(tile, nil, func(t *tiling) string { return printScan(s, t) })
@@ -22,7 +25,7 @@ func (d *Device) Scan(s *op.Scan) (sdk.Kernel, error) {
 const scanDefinitions = `constexpr int PIECES = %d;
 using Total = %s<%s>;
 using Source = Input<%s, WIDTH>;
-using Target = Output<%s, WIDTH, %[3]s>;
+using Target = %s;
 `
 
 func printScan(s *op.Scan, t *tiling) string {
@@ -31,9 +34,9 @@ func printScan(s *op.Scan, t *tiling) string {
 		reduction = op.ReduceProd
 	}
 	// The team combines once for each run of consecutive elements, so runs are as long as coalescing allows.
-	pieces := max(min(batchAccesses, t.launch.Tile)/t.width, 1)
-	if t.interleaved {
+	pieces := max(min(vectorBytes/s.In.DType.Size(), t.launch.Tile)/t.width, 1)
+	if t.interleaved || t.launch.RowThreads == 1 {
 		pieces = t.chunks
 	}
-	return fmt.Sprintf(scanDefinitions, pieces, reduction, TypeName(s.Accumulator), t.patchArguments(0), t.patchArguments(1))
+	return fmt.Sprintf(scanDefinitions, pieces, reduction, TypeName(s.Accumulator), t.patchArguments(0), t.output(1, "WIDTH", s.Accumulator))
 }

@@ -6,14 +6,14 @@
 
 // Evaluates the elements that follow the last whole chunk of a map with one axis.
 DEVICE void finish_tail(const Arguments& args) {
-  const Place at = {{index_t(args.places) * WIDTH + index_t(threadIdx.x)}};
-  if (args.block() > 0 || at.index[0] >= args.length(0)) return;
+  const Place at = locate<0>(args, args.places * WIDTH + index_t(threadIdx.x), 1, 1);
+  if (args.block() > 0 || at.index() >= args.length(0)) return;
   Rows rows;
   Chunk<1> chunk;
   rows.fetch(args, at);
   rows.compute(Pass<0>(), args, at);
-  chunk.fetch(args, at, rows);
-  chunk.compute(Pass<0>(), args, at, rows);
+  chunk.streams.fetch(args, at, rows);
+  chunk.compute(Pass<0>(), args, at, rows, {});
 }
 
 DEVICE void map_elementwise(const Arguments& args) {
@@ -28,10 +28,10 @@ DEVICE void map_elementwise(const Arguments& args) {
   UNROLL for (int c = 0; c < CHUNKS; c++) rows[c].fetch(args, at[c]);
   UNROLL for (int c = 0; c < CHUNKS; c++) {
     rows[c].compute(Pass<0>(), args, at[c]);
-    chunks[c].fetch(args, at[c], rows[c]);
+    chunks[c].streams.fetch(args, at[c], rows[c]);
   }
   UNROLL for (int c = 0; c < CHUNKS; c++) {
-    if (first + c * gap < places) chunks[c].compute(Pass<0>(), args, at[c], rows[c]);
+    if (first + c * gap < places) chunks[c].compute(Pass<0>(), args, at[c], rows[c], {});
   }
   if constexpr (AXES == 1 && WIDTH > 1) finish_tail(args);
 }

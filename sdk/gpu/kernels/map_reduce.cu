@@ -1,43 +1,83 @@
 // A Map with reductions: a sum, a softmax, a norm, a matrix-vector product.
 //
-// A team of threads shares ROWS rows, and goes over them in PASSES passes, of which
-// the first REDUCING end by combining totals. A thread works in batches of CHUNKS
-// chunks, each ROWS by WIDTH elements, and asks for a whole batch before it uses any.
-// The members' chunks alternate along the row, and so do the batches of the blocks
-// that split it. Where one batch covers the row it is HELD in registers, with what
-// was costly to compute from it, and memory is read once. Otherwise each pass reads again.
+// A team of threads shares ROWS rows, and goes over them in PASSES passes, of which the
+// first REDUCING end by combining totals. A thread works in batches of CHUNKS chunks, each ROWS
+// by WIDTH elements, and asks for a whole batch before it uses any. A warp's batch is one piece
+// of the row, in which its lanes' chunks alternate. The batches of the blocks that split a row alternate too.
+//
+// Where one batch covers the row, it is HELD in registers with what was costly to compute from it.
+// A longer row may be CACHED in shared memory, as far as that goes. Each pass reads the rest again.
 
 #include "team.cuh"
 
 struct Sweep {
   const Arguments& args;
   const Team team;
-  const Place at;
-  const index_t length, gap;
+  const Place start;
+  const index_t length;
   Rows rows;
-  Chunk<WIDTH> chunks[CHUNKS];
+  Chunk<WIDTH> held[CHUNKS];
 
   DEVICE explicit Sweep(const Arguments& args)
-      : args(args), team(args), at(team.place(args)), length(team.has_rows(args) ? args.length(0) : 0), gap(team.size * WIDTH) {}
+      : args(args), team(args), start(team.row(args).moved(first_index()).settled(args)), length(team.has_rows(args) ? args.length(0) : 0) {}
 
-  DEVICE index_t start() const { return team.split * gap * CHUNKS + team.member * WIDTH; }
+  DEVICE index_t first_index() const {
+    const int lane = team.member & (team.lanes - 1);
+    return ((index_t(team.split) * team.size + team.member - lane) * CHUNKS + lane) * WIDTH;
+  }
 
-  template <class Visit> DEVICE void each_chunk(index_t first, Visit visit) {
-    UNROLL for (int c = 0; c < CHUNKS; c++) {
-      if (first + c * gap < length) visit(chunks[c], at.moved(first + c * gap));
+  DEVICE int offset(int chunk) const { return chunk * team.lanes * WIDTH; }
+
+  // A matrix starts on its way to the cache while the kernel that makes its vector ends.
+  DEVICE void prefetch_rows() const {
+    if (team.member > 0 || team.split > 0) return;
+    UNROLL for (int i = 0; i < OPERANDS; i++) {
+      if (!(PREFETCHED >> i & 1)) continue;
+      UNROLL for (int r = 0; r < ROWS; r++) prefetch(start.moved(0, r).address(args, i), args.operands[i].ahead);
     }
   }
 
-  template <int PASS> DEVICE void run_batch(index_t first, Totals<PASS>* totals) {
-    if (PASS == 0 || !HELD) each_chunk(first, [&](Chunk<WIDTH>& chunk, Place at) { chunk.fetch(args, at, rows); });
-    each_chunk(first, [&](Chunk<WIDTH>& chunk, Place at) { chunk.compute(Pass<PASS>(), args, at, rows, totals); });
+  // Returns this thread's place in the cache for a batch's first chunk, or null. The others follow at every WARP.
+  DEVICE Streams<WIDTH>* cache(int batch) const {
+    const u32 first = (batch * blockDim.x + threadIdx.x - lane_id()) * CHUNKS;
+    const bool fits = CACHED && first + CHUNKS * WARP <= args.cache_bytes / u32(sizeof(Streams<WIDTH>));
+    return fits ? dynamic_shared<Streams<WIDTH>>() + first + lane_id() : nullptr;
+  }
+
+  template <int PASS> DEVICE void run_batch(Place at, Chunk<WIDTH>* chunks, Streams<WIDTH>* cached, Totals<PASS>* totals) {
+    index_t left = length - at.index();
+    if (PASS > 0 && cached) {
+      UNROLL for (int c = 0; c < CHUNKS; c++) chunks[c].streams = cached[c * WARP];
+    } else if (PASS == 0 || !HELD) {
+      UNROLL for (int c = 0; c < CHUNKS; c++) {
+        if (offset(c) < left) chunks[c].streams.fetch(args, at.moved(offset(c)), rows);
+      }
+    }
+    Vector<Common<WIDTH>, CHUNKS> common;
+    left = afresh(left);
+    UNROLL for (int c = 0; c < CHUNKS; c++) {
+      if (offset(c) >= left) break;
+      // What rows have in common, such as a norm's weights, comes from the cache, and so only a few chunks AHEAD.
+      const index_t left_ahead = c % AHEAD == 0 ? afresh(left) : 0;
+      UNROLL for (int next = c; c % AHEAD == 0 && next < c + AHEAD; next++) {
+        if (next == c || offset(next) < left_ahead) common[next].fetch(args, at.moved(offset(next)), rows);
+      }
+      chunks[c].compute(Pass<PASS>(), args, at.moved(offset(c)), rows, common[c], totals);
+    }
+    if (PASS == 0 && cached) {
+      UNROLL for (int c = 0; c < CHUNKS; c++) cached[c * WARP] = chunks[c].streams;
+    }
   }
 
   template <int PASS> DEVICE void run_batches(Totals<PASS>* totals) {
+    const index_t step = index_t(team.splits) * team.size * CHUNKS * WIDTH;
     Totals<PASS> lost[ROWS];
-    ROLLED for (index_t first = start(); first < length; first += team.splits * gap * CHUNKS) {
+    int count = 0;
+    ROLLED for (Place at = start; at.index() < length; at = at.moved(step).settled(args)) {
       Totals<PASS> batch[ROWS];
-      run_batch(first, batch);
+      Vector<Chunk<WIDTH>, CHUNKS> chunks;
+      run_batch(at, chunks.at, cache(count), batch);
+      count += cache(count) != nullptr;
       if constexpr (PASS < REDUCING) {
         UNROLL for (int r = 0; r < ROWS; r++) totals[r].fold(batch[r], lost[r]);
       }
@@ -47,11 +87,12 @@ struct Sweep {
   // Combines totals over the whole team, and returns whether this block goes on with them.
   template <int PASS> DEVICE bool combine(Totals<PASS>* totals) const {
     constexpr int DISTINCT = Totals<PASS>::SAME_FOR_ALL_ROWS ? 1 : ROWS;
-    Totals<PASS> unused[DISTINCT];
     ROLLED for (bool whole = team.splits == 1;; whole = true) {
-      team.combine<DISTINCT>(totals, unused);
+      team.combine<DISTINCT>(totals);
       if (whole) break;
-      if (!team.exchange<DISTINCT>(args, PASS, PASS + 1 < PASSES, totals, unused)) return false;
+      if constexpr (SPLIT) {
+        if (!team.exchange<DISTINCT>(args, PASS, PASS + 1 < PASSES, totals)) return false;
+      }
     }
     UNROLL for (int r = DISTINCT; r < ROWS; r++) totals[r] = totals[0];
     return true;
@@ -59,23 +100,23 @@ struct Sweep {
 
   template <int PASS> DEVICE void run_from() {
     Totals<PASS> totals[ROWS];
-    if constexpr (HELD) run_batch(start(), totals);
+    if constexpr (HELD) run_batch(start, held, nullptr, totals);
     else run_batches(totals);
     if constexpr (PASS < REDUCING) {
       if (!combine(totals)) return;
-      rows.compute(Pass<PASS + 1>(), args, at, totals);
+      rows.compute(Pass<PASS + 1>(), args, start, totals);
     }
     if constexpr (PASS + 1 < PASSES) run_from<PASS + 1>();
-    else if (length > 0 && team.member == 0 && (team.split == 0 || PASSES == REDUCING)) rows.store(args, at);
+    else if (length > 0 && team.member == 0 && (team.split == 0 || PASSES == REDUCING)) rows.store(args, start);
   }
 };
 
 DEVICE void map_reduce(const Arguments& args) {
   Sweep sweep(args);
-  // A matrix starts on its way to the cache while the kernel that makes its vector ends.
-  sweep.each_chunk(sweep.start(), [&](Chunk<WIDTH>& chunk, Place at) { chunk.warm(args, at); });
+  if constexpr (PREFETCHED != 0) sweep.prefetch_rows();
   await_inputs();
-  sweep.rows.fetch(args, sweep.at);
-  sweep.rows.compute(Pass<0>(), args, sweep.at);
+  sweep.rows.fetch(args, sweep.start);
+  sweep.rows.compute(Pass<0>(), args, sweep.start);
   sweep.run_from<0>();
+  sweep.team.drain(args, Pools(), 0, args.length(0));
 }

@@ -5,20 +5,26 @@
 
 DEVICE void map_transpose(const Arguments& args) {
   const Place corner = locate<0>(args, args.block(), EDGE, EDGE);
-  const auto place = [&](int c) { return corner.moved(Spot(c).start, Spot(c).line); };
+  const Place own = corner.moved(own_start(), own_line()), first = own.settled(args);
+  const index_t left = own.along < args.length(0) ? args.length(1) - own.across : 0;
   Rows rows[CHUNKS];
   Chunk<WIDTH> chunks[CHUNKS];
 
   await_inputs();
   UNROLL for (int c = 0; c < CHUNKS; c++) {
-    const Place at = inside(args, place(c)) ? place(c) : corner;
+    if (c * LINE_STEP >= left) continue;
+    const Place at = first.moved(0, c * LINE_STEP);
     rows[c].fetch(args, at);
     rows[c].compute(Pass<0>(), args, at);
-    chunks[c].fetch(args, at, rows[c]);
+    chunks[c].streams.fetch(args, at, rows[c]);
   }
-  Chunk<WIDTH>::stage(args, corner);
+  Common<WIDTH>::stage(args, corner);
   __syncthreads();
   UNROLL for (int c = 0; c < CHUNKS; c++) {
-    if (inside(args, place(c))) chunks[c].compute(Pass<0>(), args, place(c), rows[c]);
+    if (c * LINE_STEP >= left) break;
+    const Place at = first.moved(0, c * LINE_STEP);
+    Common<WIDTH> transposed;
+    transposed.fetch(args, at, rows[c]);
+    chunks[c].compute(Pass<0>(), args, at, rows[c], transposed);
   }
 }

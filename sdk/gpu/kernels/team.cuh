@@ -1,12 +1,12 @@
 // A Team is the threads that share rows: some of a block's, in each of one or
 // more blocks. It combines their states in a fixed order, so bits repeat.
 //
-// Where a row is contiguous, a team's threads are neighbours. Where rows are
-// INTERLEAVED in memory, neighbours belong to different teams. Either way
-// neighbouring threads touch neighbouring addresses. The lanes are the faster of a
-// block's two dimensions. They number a power of two, or whole warps of one team.
+// Where a row is contiguous, a team's threads are neighbours, and number a power of two or
+// whole warps. Where rows are INTERLEAVED in memory, neighbours belong to different teams,
+// which number a power of two. Either way neighbouring threads touch neighbouring addresses.
 //
-// The host defines INTERLEAVED, and bounds a block by THREADS and a state by STATE_BYTES.
+// The host says whether rows may be SPLIT over blocks, and bounds a block by THREADS and a
+// state by STATE_BYTES. LANES, unless it is zero, is how many of a team's threads share a warp.
 
 #include "arrive.cuh"
 
@@ -14,80 +14,116 @@ struct Team {
   int member, size;   // this thread among the team's in its block
   int slot, slots;    // this team among the block's
   int split, splits;  // this block among those that share the rows
-  index_t group;      // which rows those are
+  int lanes;
+  index_t group;  // which rows those are
 
-  DEVICE explicit Team(const Arguments& args) {
-    index_t line = threadIdx.x, lines = blockDim.x;
-    const int lane = args.lanes.take(line), lanes = args.lanes.value;
-    args.lanes.take(lines);
-    member = INTERLEAVED ? line : lane, size = INTERLEAVED ? lines : lanes;
-    slot = INTERLEAVED ? lane : line, slots = INTERLEAVED ? lanes : lines;
-    group = args.block();
-    split = args.splits.take(group), splits = args.splits.value;
+  DEVICE explicit Team(const Arguments& args) : split(0), splits(1), group(args.block()) {
+    if constexpr (!INTERLEAVED && LANES > 0 && LANES < WARP) {
+      member = threadIdx.x % LANES, size = LANES, slot = threadIdx.x / LANES, slots = blockDim.x / LANES;
+    } else {
+      index_t y = threadIdx.x, height = blockDim.x;
+      const int x = args.block_width.take(y), width = args.block_width.value;
+      args.block_width.take(height);
+      member = INTERLEAVED ? y : x, size = INTERLEAVED ? height : width;
+      slot = INTERLEAVED ? x : y, slots = INTERLEAVED ? width : height;
+    }
+    lanes = LANES > 0 ? LANES : INTERLEAVED ? op_max(WARP >> args.block_width.shift, 1) : op_min(size, WARP);
+    if constexpr (SPLIT) split = args.splits.take(group), splits = args.splits.value;
   }
 
   // A team past the last row repeats that row's place, and must read and write no element.
-  DEVICE bool has_rows(const Arguments& args) const { return group * slots + slot < index_t(args.places); }
-  DEVICE Place place(const Arguments& args) const {
-    return locate<1>(args, has_rows(args) ? group * slots + slot : index_t(args.places) - 1, ROWS, 1);
+  DEVICE bool has_rows(const Arguments& args) const { return group * slots + slot < args.places; }
+  DEVICE Place row(const Arguments& args) const {
+    return locate<1>(args, op_min(group * slots + slot, args.places - 1), ROWS, 1);
   }
 
-  // Merges the first N states over the team's threads in this block.
-  // Those of the members before this one are also merged into before.
-  template <int N, class T> DEVICE void combine(T* states, T* before) const {
-    const int stride = INTERLEAVED ? slots : 1, span = size * stride;
-    for (int mask = stride; mask < span && mask < WARP; mask *= 2) {
+  // Has Pooled outputs store what the block has made of its rows: a stretch of one, or the whole of several.
+  template <class... Pool> DEVICE void drain(const Arguments& args, List<Pool...>, index_t start, index_t stretch) const {
+    if (sizeof...(Pool) == 0) return;
+    const index_t first = group * slots, rows = op_min(index_t(slots), args.places - first);
+    const int count = (rows - 1) * args.length(0) + op_max(op_min(stretch, args.length(0) - start), index_t(0));
+    __syncthreads();
+    (Pool::drain(args, i64(first) * args.length(0) + start, count), ...);
+    if (start + stretch < args.length(0)) __syncthreads();
+  }
+
+  // Merges the first N states over the team's threads in this block. With a PREFIX, those of the members
+  // before this one are also merged into before. A barrier must part two calls of one instantiation.
+  template <int N, bool PREFIX = false, class T> DEVICE void combine(T* states, T* before = nullptr) const {
+    if constexpr (INTERLEAVED) {
+      butterfly<N, PREFIX>(states, before, LANES > 0 ? WARP / LANES : slots, WARP);
+      if (size > lanes) combine_columns<N, PREFIX>(states, before);
+    } else {
+      butterfly<N, PREFIX>(states, before, 1, lanes);
+      if (size > WARP) combine_warps<N, PREFIX>(states, before);
+    }
+  }
+
+  // Merges over the lanes whose numbers differ only in the bits from least up to limit.
+  template <int N, bool PREFIX, class T> static DEVICE void butterfly(T* states, T* before, int least, int limit) {
+    UNROLL for (int mask = 1; mask < WARP; mask *= 2) {
+      if (mask >= limit) break;
+      if (mask < least) continue;
       UNROLL for (int n = 0; n < N; n++) {
         const T other = shuffle_xor(states[n], mask);
-        if (threadIdx.x & mask) before[n].merge(other);
+        if (PREFIX && threadIdx.x & mask) before[n].merge(other);
         states[n].merge(other);
       }
     }
-    if (span <= WARP || size == 1) return;
-    // Interleaved teams need room for every thread, so their states take turns.
-    constexpr int TOGETHER = INTERLEAVED ? 1 : N;
-    UNROLL for (int n = 0; n < N; n += TOGETHER) combine_warps<TOGETHER>(states + n, before + n, stride);
   }
 
-  template <int N, class T> DEVICE void combine_warps(T* states, T* before, int stride) const {
-    constexpr int SHARERS = INTERLEAVED ? 1 : WARP;
-    struct alignas(T) Cell { u32 words[sizeof(T) / 4]; };
-    __shared__ Cell cells[N][THREADS / SHARERS];
-    const int own = member * stride, first = threadIdx.x - own, step = stride > WARP ? stride : WARP;
+  // A Cell is room for a T, without the constructor that shared memory cannot run.
+  template <class T> struct alignas(T) Cell { u32 words[sizeof(T) / 4]; };
+
+  template <int N, bool PREFIX, class T> DEVICE void combine_warps(T* states, T* before) const {
+    __shared__ Cell<T> cells[N][THREADS / WARP];
+    const int own = u32(member) / WARP, warps = u32(size) / WARP, first = warp_id() - own;
     UNROLL for (int n = 0; n < N; n++) {
-      if (own % WARP == 0) cells[n][threadIdx.x / SHARERS] = bit_cast<Cell>(states[n]);
-      states[n] = T();
+      if (lane_id() == 0) cells[n][warp_id()] = bit_cast<Cell<T>>(states[n]);
     }
     __syncthreads();
-    ROLLED for (int part = 0; part < size * stride; part += step) {
-      UNROLL for (int n = 0; n < N; n++) {
-        const T other = bit_cast<T>(cells[n][u32(first + part) / SHARERS]);
-        if (part + step <= own) before[n].merge(other);
+    // Each lane takes a warp's state, in groups of the next power of two.
+    const int other = lane_id() & ~u32(0) >> __clz(warps - 1);
+    T earlier[N];
+    UNROLL for (int n = 0; n < N; n++) states[n] = other < warps ? bit_cast<T>(cells[n][first + other]) : T();
+    butterfly<N, PREFIX>(states, earlier, 1, op_min(warps, THREADS / WARP));
+    UNROLL for (int n = 0; PREFIX && n < N; n++) before[n].merge(shuffle(earlier[n], own));
+  }
+
+  // Interleaved teams need a cell for every thread, so their states take turns.
+  template <int N, bool PREFIX, class T> DEVICE void combine_columns(T* states, T* before) const {
+    __shared__ Cell<T> cells[THREADS];
+    const int step = lanes * slots;
+    UNROLL for (int n = 0; n < N; n++) {
+      cells[threadIdx.x] = bit_cast<Cell<T>>(states[n]);
+      states[n] = T();
+      __syncthreads();
+      ROLLED for (int part = 0; part < blockDim.x; part += step) {
+        const T other = bit_cast<T>(cells[part + slot]);
+        if (PREFIX && part + step <= threadIdx.x) before[n].merge(other);
         states[n].merge(other);
       }
+      __syncthreads();
     }
-    __syncthreads();
   }
 
   // Publishes the block's combined states, and deals those of all the blocks out to the
   // members, to be combined once more. Without wait only the last block gets them, and
   // the others get false. A block may run one round ahead, so rounds alternate buffers.
-  template <int N, class T>
-  DEVICE bool exchange(const Arguments& args, int round, bool wait, T* states, T* before) const {
+  template <int N, bool PREFIX = false, class T>
+  DEVICE bool exchange(const Arguments& args, int round, bool wait, T* states, T* before = nullptr) const {
     static_assert(sizeof(T) <= STATE_BYTES);
-    auto cell = [&](int of, int n) {
-      const i64 block = i64(blockIdx.x) - split + of;
-      return (T*)(args.partials + (((block * 2 + round % 2) * slots + slot) * ROWS + n) * STATE_BYTES);
-    };
+    const u32 first = blockIdx.x - split;
+    const auto cells = [&](u32 of) { return (T*)(args.partials + (i64((first + of) * 2 + round % 2) * slots + slot) * ROWS * STATE_BYTES); };
     UNROLL for (int n = 0; n < N; n++) {
-      if (member == 0) *cell(split, n) = states[n];
+      if (member == 0) cells(split)[n] = states[n];
       states[n] = T();
     }
-    if (!arrive(args.arrivals + (blockIdx.x - split) / splits, split, splits, wait) && !wait) return false;
-    for (int of = member; of < splits; of += size) {
+    if (!arrive(args.arrivals + (group & (ARRIVAL_COUNTERS - 1)), split, splits, wait) && !wait) return false;
+    _Pragma("unroll 2") for (int of = member; of < splits; of += size) {
       UNROLL for (int n = 0; n < N; n++) {
-        const T other = *cell(of, n);
-        if (of < split) before[n].merge(other);
+        const T other = cells(of)[n];
+        if (PREFIX && of < split) before[n].merge(other);
         states[n].merge(other);
       }
     }

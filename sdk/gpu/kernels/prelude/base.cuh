@@ -60,8 +60,15 @@ DEVICE int warp_id() { return threadIdx.x / WARP; }
 // kernel early, so no thread reads or writes global memory before it.
 template <class = Default> DEVICE void await_inputs() {}
 
-// prefetch asks for the cache line of a valid global address. It may precede await_inputs.
+// prefetch asks for the cache line of a valid global address, or for a range of them. It may precede await_inputs.
 template <class = Default> DEVICE void prefetch(const void*) {}
+template <class = Default> DEVICE void prefetch(const void*, int /* bytes */) {}
+
+// afresh hides from the compiler that a value is one that it has seen, where keeping what followed from that would cost registers.
+template <class T> DEVICE T afresh(T x) { return x; }
+
+// and_or is one instruction on some chips, whose compilers make two of it when both masks are constants.
+template <class = Default> DEVICE unsigned and_or(unsigned x, unsigned kept, unsigned set) { return (x & kept) | set; }
 
 // backoff belongs in a loop that waits for another block. Blocks start in order, and one for each processor runs at once.
 template <class = Default> DEVICE void backoff() {}
