@@ -56,6 +56,7 @@ DEVICE unsigned and_or(unsigned x, unsigned kept, unsigned set) {
   return PTX(unsigned, "r", "lop3.b32 %0, %1, %2, %3, 0xea;", "r"(x), "r"(kept), "r"(set));
 }
 DEVICE float fast_exp2(float x) { return PTX(float, "f", "ex2.approx.ftz.f32 %0, %1;", "f"(x)); }
+DEVICE float fast_reciprocal(float x) { return PTX(float, "f", "rcp.approx.ftz.f32 %0, %1;", "f"(x)); }
 DEVICE float fast_div(float x, float y) { return PTX(float, "f", "div.full.f32 %0, %1, %2;", "f"(x), "f"(y)); }
 DEVICE float rounded_product(float x, float y) { return __fmul_rn(x, y); }
 DEVICE double rounded_product(double x, double y) { return __dmul_rn(x, y); }

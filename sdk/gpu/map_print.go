@@ -265,7 +265,7 @@ func (p *printer) compute(body *method, id op.NodeID) string {
 	case node.Code.Reduces():
 		return fmt.Sprintf("totals[r].n%d.result()", id)
 	case node.Code == op.Count:
-		return fmt.Sprintf("%s(at.moved(i, r).address(args, %d))", TypeName(node.DType), operand)
+		return fmt.Sprintf("count<%s>(args, %d, at.moved(i, r))", TypeName(node.DType), operand)
 	case node.Code == op.Load || node.Code == op.Gather && p.gathersVectors(node):
 		return p.input(body, id) + ".get(r, i)"
 	case node.Code == op.Gather:

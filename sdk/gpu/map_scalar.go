@@ -63,7 +63,7 @@ func (r scalarRules) spell(id op.NodeID, args string) string {
 		return fmt.Sprintf("bit_cast<%s>(%s)", name, args)
 	case node.Code == op.Complex:
 		return fmt.Sprintf("%s{%s}", name, args)
-	case r.approximate && node.DType == dtype.F32 && (node.Code == op.Exp || node.Code == op.Div):
+	case r.approximate && node.DType == dtype.F32 && (node.Code == op.Exp || node.Code == op.Erfc || node.Code == op.Div):
 		return fmt.Sprintf("fast_%s(%s)", node.Code, args)
 	case node.Code == op.Mul && node.DType.In(dtype.Floats) && r.users[id] > 1:
 		// A scaled logit less the row's largest must be zero where it is the largest,

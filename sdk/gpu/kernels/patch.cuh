@@ -6,6 +6,13 @@
 
 DEVICE bool in_extent(const Operand& operand, i64 pick) { return u64(pick) < u64(operand.extent); }
 
+// A counter wraps as its dtype does, so one of 32 bits needs no wider arithmetic.
+template <class T> DEVICE T count(const Arguments& args, int counter, Place at) {
+  Bits<T> value = u64(at.origins[counter]) + Bits<T>(at.along) * Bits<T>(args.operands[counter].axes[0].stride);
+  if constexpr (AXES > 1) value += Bits<T>(at.across) * Bits<T>(args.operands[counter].axes[1].stride);
+  return value;
+}
+
 template <class T> DEVICE T* picked(const Arguments& args, int operand, Place at, i64 pick) {
   return (T*)(at.address(args, operand) + i64(index_t(pick)) * args.operands[operand].stride);
 }

@@ -83,3 +83,11 @@ DEVICE f32 fast_exp(f32 x) {
   const f32 root = fast_exp2(x * 0.72134752f);
   return root * root;
 }
+
+// The polynomial is a minimax fit of exp(x²) erfc(x) from 0 to where erfc underflows, with a relative error under 5e-7.
+DEVICE f32 fast_erfc(f32 x) {
+  const f32 t = fast_reciprocal(1 + 0.4f * op_abs(x));
+  const f32 high = ((0.0505825082f * t - 0.289350893f) * t + 0.489697778f) * t - 0.179567427f;
+  const f32 tail = ((((high * t + 0.295910855f) * t + 0.177711345f) * t + 0.229547185f) * t + 0.225468203f) * t * fast_exp(-x * x);
+  return x < 0 ? 2 - tail : tail;
+}

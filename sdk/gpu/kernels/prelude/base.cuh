@@ -86,8 +86,9 @@ template <class = Default> DEVICE unsigned load_in_order(unsigned* counter) {
   return seen;
 }
 
-// These may be off by two ulps. fast_exp2 may flush a subnormal result to zero.
+// These may be off by two ulps. All but fast_div may flush subnormals to zero.
 template <class = Default> DEVICE float fast_exp2(float x) { return exp2f(x); }
+template <class = Default> DEVICE float fast_reciprocal(float x) { return 1 / x; }
 template <class = Default> DEVICE float fast_div(float x, float y) { return x / y; }
 
 // rounded_product multiplies, and is never fused with an addition that follows.
