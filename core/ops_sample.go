@@ -29,8 +29,7 @@ func Sample(logits *Tensor, sampling Sampling) *Tensor {
 
 var sampleOperator = define(definition[Sampling]{
 	name: "sample", inputs: "logits", types: dtype.Floats, defaults: Sampling{Temperature: 1, TopP: 1},
-	// Backends may draw differently from one distribution, so these are calls whose answers are forced.
-	samples: onMatrix(`"top_p": 1e-9`, `"top_k": 1`, `"temperature": 0`),
+	samples: onMatrix(`"top_p": 0.3`, `"temperature": 0.7, "top_k": 5, "top_p": 0.9, "seed": 1`, `"top_p": 1e-9`, `"temperature": 0`),
 	lower: func(b *op.Builder, in []op.View, s Sampling) []op.View {
 		logits := in[0]
 		requireRank(b, "logits", logits, 1)

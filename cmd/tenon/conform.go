@@ -44,6 +44,7 @@ line that --cases can run again. The last line counts the results.`,
 	flags := command.Flags()
 	flags.IntVarP(&suite.Jobs, "jobs", "j", 0, "plugin processes to run at once (default one for each CPU, up to 16)")
 	flags.Uint64Var(&suite.Seed, "seed", 0, "vary the suite's values, layouts and lengths")
+	flags.BoolVar(&suite.Large, "large", false, "also check a tensor of more than 2^31 elements, which takes 2 GiB")
 	flags.StringVar(&shard, "shard", "1/1", "run part `I/N` of the cases")
 	return command
 }

@@ -40,7 +40,6 @@ type Result struct {
 
 // Measure compares f on a device with f on a yardstick in f64, at some random points.
 // Half are spread evenly over the bits of f32, and half lie between -8 and 8.
-// It passes over results below the normal range, where an ulp is no longer relative.
 func (f Function) Measure(ctx context.Context, device, yardstick *core.Device, points int) (Result, error) {
 	random := rand.New(rand.NewPCG(0, 0))
 	narrow, wide := make([][]float32, f.Arity), make([][]float64, f.Arity)
@@ -73,15 +72,17 @@ func (f Function) Measure(ctx context.Context, device, yardstick *core.Device, p
 	return result, nil
 }
 
+// smallest is the least result that counts. Below it, intermediates such as the eˣ in silu are subnormal.
+const smallest = 1e-36
+
 func ulps(got float32, exact float64) float64 {
-	const smallestNormal = 0x1p-126
 	if math.IsInf(float64(float32(exact)), 0) {
 		exact = math.Copysign(math.Inf(1), exact)
 	}
-	if max(math.Abs(exact), math.Abs(float64(got))) < smallestNormal {
+	if max(math.Abs(exact), math.Abs(float64(got))) < smallest {
 		return 0
 	}
-	_, exponent := math.Frexp(max(math.Abs(exact), smallestNormal))
+	_, exponent := math.Frexp(max(math.Abs(exact), smallest))
 	return casefile.Distance(float64(got), exact) / math.Ldexp(1, exponent-24)
 }
 

@@ -109,8 +109,8 @@ func (a *Array) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	for place, value := range in.Data {
-		if err := a.parse(place, value); err != nil {
-			return fmt.Errorf("%v: element %d: %w", a, place, err)
+		if a.parse(place, value) != nil {
+			return fmt.Errorf("%v: element %d is %.40s, which is no %v", a, place, value, a.DType)
 		}
 	}
 	return nil

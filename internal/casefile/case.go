@@ -13,6 +13,9 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/dtype"
 )
@@ -59,10 +62,10 @@ func (c *Case) Bind() (core.Bound, error) {
 	return operator.Bind(c.Attrs)
 }
 
-// Read returns the cases in r. It passes over blank lines.
+// Read returns the cases in r. It passes over blank lines, and obeys a byte order mark.
 func Read(r io.Reader) ([]*Case, error) {
 	var cases []*Case
-	lines := bufio.NewReader(r)
+	lines := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	for number := 1; ; number++ {
 		line, readErr := lines.ReadBytes('\n')
 		if len(bytes.TrimSpace(line)) > 0 {
@@ -100,7 +103,11 @@ func ReadFiles(paths ...string) ([]*Case, error) {
 
 func parse(line []byte) (*Case, error) {
 	c := new(Case)
-	if err := json.Unmarshal(line, c); err != nil {
+	err := json.Unmarshal(line, c)
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		return nil, fmt.Errorf("each line must be one JSON object: %w", err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if c.Op == "" {

@@ -7,6 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/tenon/tenon/internal/casefile"
 )
 
@@ -59,6 +63,16 @@ func TestCaseSurvivesARoundTrip(t *testing.T) {
 	}
 }
 
+func TestByteOrderMarksAndCarriageReturns(t *testing.T) {
+	const line = `{"name":"é","op":"neg"}` + "\r\n"
+	for _, marked := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		cases, err := casefile.Read(transform.NewReader(strings.NewReader(line+line), marked.NewEncoder()))
+		if err != nil || len(cases) != 2 || cases[0].Name != "é" {
+			t.Errorf("%v: got %v, %v", marked, cases, err)
+		}
+	}
+}
+
 func TestBadLinesAreErrors(t *testing.T) {
 	for input, want := range map[string]string{
 		`{"dtype":"f33","shape":[]}`:                                  "unknown dtype",
@@ -69,8 +83,8 @@ func TestBadLinesAreErrors(t *testing.T) {
 		`{"dtype":"f32","shape":[2],"strides":[1,1]}`:                 "2 strides",
 		`{"dtype":"f32","shape":[2],"strides":[-1],"data":[1,2]}`:     "starts outside",
 		`{"dtype":"f32","shape":[5],"strides":[4611686018427387904]}`: "too large",
-		`{"dtype":"u8","shape":[],"data":[256]}`:                      "out of range",
-		`{"dtype":"c64","shape":[],"data":[1]}`:                       "not a pair",
+		`{"dtype":"u8","shape":[],"data":[256]}`:                      "256, which is no u8",
+		`{"dtype":"c64","shape":[],"data":[1]}`:                       "1, which is no c64",
 	} {
 		_, err := casefile.Read(strings.NewReader("\n" + `{"op":"neg","inputs":[` + input + `]}`))
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "line 2") {

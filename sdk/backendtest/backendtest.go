@@ -12,6 +12,7 @@
 //   - rules/...: the edge of each rule, against values worked out from the rule.
 //   - casts/...: every pair of dtypes, on every value of those with 8 or 16 bits.
 //   - distribution/...: sample draws each token as often as it should.
+//   - large/...: if the suite asks for them, each kind of kernel past 2³¹ elements.
 //   - OPERATOR/DTYPE/...: each operator's samples, over layouts and lengths, against package reference.
 //
 // Every call also runs twice more, into memory between guard bytes, and must repeat its bits.
@@ -55,6 +56,8 @@ type Suite struct {
 	Filter *regexp.Regexp
 	// Shard keeps a part of the checks, for backends that compile slowly.
 	Shard Shard
+	// Large adds the checks on a tensor of more than 2³¹ elements, which takes 2 GiB.
+	Large bool
 	// Seed varies the values of the built-in checks, and which layouts and lengths each operator gets.
 	Seed uint64
 	// Jobs is the number of plugin processes to run at once. The default is one for each CPU, up to 16.
@@ -167,6 +170,9 @@ func (s Suite) checks(device *core.Device) ([]group, error) {
 	if len(s.CaseFiles) == 0 {
 		groups, err = ruleChecks()
 		groups = slices.Concat([]group{tableChecks, distributionChecks(s.Seed)}, sweep(device, s.Seed), castChecks(s.Seed), groups)
+		if s.Large {
+			groups = slices.Insert(groups, 0, largeChecks)
+		}
 	}
 	if err != nil {
 		return nil, err
