@@ -20,14 +20,17 @@ type blockPolicy struct {
 var sizes = map[core.KernelKind]struct{ tile, grain int }{
 	core.KernelElementwise: {tile: 1 << 12, grain: 1 << 15},
 	core.KernelTranspose:   {tile: 1 << 16, grain: 1 << 15},
-	core.KernelRows:        {tile: 1 << 12, grain: 1 << 14},
-	core.KernelColumns:     {tile: 1 << 11, grain: 1 << 15},
+	core.KernelRows:        {tile: 1 << 14, grain: 1 << 14},
+	core.KernelColumns:     {tile: 1 << 12, grain: 1 << 15},
 	core.KernelScan:        {tile: 1 << 12, grain: 1 << 14},
 	core.KernelSort:        {tile: 1 << 12, grain: 1 << 12},
 	core.KernelScatter:     {tile: 1 << 12, grain: 1 << 15},
 	core.KernelMatMul:      {tile: 1 << 16, grain: 1 << 16},
 	core.KernelAttention:   {tile: 1 << 12, grain: 1 << 14},
 }
+
+// smallWork is the elements below which full tiles of rows would be too few to share out.
+const smallWork = 1 << 19
 
 func (p blockPolicy) Limits() core.BlockLimits {
 	return core.BlockLimits{
@@ -52,5 +55,9 @@ func (p blockPolicy) Launch(problem core.Problem) core.Launch {
 	if rows < 4*threads && rows%threads != 0 {
 		sharing = threads
 	}
-	return core.Launch{Threads: threads, RowThreads: sharing, Tile: size.tile, Splits: sharing}
+	tile := size.tile
+	if problem.Kind == core.KernelRows && work < smallWork {
+		tile /= 4
+	}
+	return core.Launch{Threads: threads, RowThreads: sharing, Tile: tile, Splits: sharing}
 }

@@ -388,55 +388,55 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Y8, (SI)
-	VMOVUPS Y9, 32(SI)
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
+	VMOVUPS Y8, Y10
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y8, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y9, Y10
 
-without32:
+part:
+	LEAQ    frame_spare+0(DI), SI
+	VMOVUPS Y10, (SI)
 	TESTQ   $0x00000010, BX
 	JEQ     without16
 	VMOVDQU (SI), X8
 	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
+	ADDQ    $0x10, SI
+	ADDQ    $0x10, DX
 
 without16:
 	TESTQ $0x00000008, BX
 	JEQ   without8
 	MOVQ  (SI), R8
 	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
+	ADDQ  $0x08, SI
+	ADDQ  $0x08, DX
 
 without8:
 	TESTQ $0x00000004, BX
 	JEQ   without4
 	MOVL  (SI), R8
 	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
+	ADDQ  $0x04, SI
+	ADDQ  $0x04, DX
 
 without4:
 	TESTQ $0x00000002, BX
 	JEQ   without2
 	MOVW  (SI), R8
 	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
+	ADDQ  $0x02, SI
+	ADDQ  $0x02, DX
 
 without2:
 	TESTQ $0x00000001, BX
 	JEQ   without1
 	MOVB  (SI), BL
 	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
+	ADDQ  $0x01, SI
+	ADDQ  $0x01, DX
 
 without1:
 done:
@@ -488,67 +488,67 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
+	VMOVUPS Y8, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y8, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y9, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y9, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y10, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y10, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y11, Y12
+
+part:
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Y8, (SI)
-	VMOVUPS Y9, 32(SI)
-	VMOVUPS Y10, 64(SI)
-	VMOVUPS Y11, 96(SI)
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
+	VMOVUPS Y12, (SI)
 	TESTQ   $0x00000010, BX
 	JEQ     without16
 	VMOVDQU (SI), X8
 	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
+	ADDQ    $0x10, SI
+	ADDQ    $0x10, DX
 
 without16:
 	TESTQ $0x00000008, BX
 	JEQ   without8
 	MOVQ  (SI), R8
 	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
+	ADDQ  $0x08, SI
+	ADDQ  $0x08, DX
 
 without8:
 	TESTQ $0x00000004, BX
 	JEQ   without4
 	MOVL  (SI), R8
 	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
+	ADDQ  $0x04, SI
+	ADDQ  $0x04, DX
 
 without4:
 	TESTQ $0x00000002, BX
 	JEQ   without2
 	MOVW  (SI), R8
 	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
+	ADDQ  $0x02, SI
+	ADDQ  $0x02, DX
 
 without2:
 	TESTQ $0x00000001, BX
 	JEQ   without1
 	MOVB  (SI), BL
 	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
+	ADDQ  $0x01, SI
+	ADDQ  $0x01, DX
 
 without1:
 done:
@@ -604,67 +604,67 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
+	VMOVUPS Y8, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y8, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y9, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y9, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y10, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y10, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y11, Y12
+
+part:
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Y8, (SI)
-	VMOVUPS Y9, 32(SI)
-	VMOVUPS Y10, 64(SI)
-	VMOVUPS Y11, 96(SI)
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
+	VMOVUPS Y12, (SI)
 	TESTQ   $0x00000010, BX
 	JEQ     without16
 	VMOVDQU (SI), X8
 	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
+	ADDQ    $0x10, SI
+	ADDQ    $0x10, DX
 
 without16:
 	TESTQ $0x00000008, BX
 	JEQ   without8
 	MOVQ  (SI), R8
 	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
+	ADDQ  $0x08, SI
+	ADDQ  $0x08, DX
 
 without8:
 	TESTQ $0x00000004, BX
 	JEQ   without4
 	MOVL  (SI), R8
 	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
+	ADDQ  $0x04, SI
+	ADDQ  $0x04, DX
 
 without4:
 	TESTQ $0x00000002, BX
 	JEQ   without2
 	MOVW  (SI), R8
 	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
+	ADDQ  $0x02, SI
+	ADDQ  $0x02, DX
 
 without2:
 	TESTQ $0x00000001, BX
 	JEQ   without1
 	MOVB  (SI), BL
 	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
+	ADDQ  $0x01, SI
+	ADDQ  $0x01, DX
 
 without1:
 done:
@@ -772,67 +772,67 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
+	VMOVUPS Y8, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y8, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y9, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y9, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y10, Y12
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y10, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y11, Y12
+
+part:
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Y8, (SI)
-	VMOVUPS Y9, 32(SI)
-	VMOVUPS Y10, 64(SI)
-	VMOVUPS Y11, 96(SI)
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
+	VMOVUPS Y12, (SI)
 	TESTQ   $0x00000010, BX
 	JEQ     without16
 	VMOVDQU (SI), X8
 	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
+	ADDQ    $0x10, SI
+	ADDQ    $0x10, DX
 
 without16:
 	TESTQ $0x00000008, BX
 	JEQ   without8
 	MOVQ  (SI), R8
 	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
+	ADDQ  $0x08, SI
+	ADDQ  $0x08, DX
 
 without8:
 	TESTQ $0x00000004, BX
 	JEQ   without4
 	MOVL  (SI), R8
 	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
+	ADDQ  $0x04, SI
+	ADDQ  $0x04, DX
 
 without4:
 	TESTQ $0x00000002, BX
 	JEQ   without2
 	MOVW  (SI), R8
 	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
+	ADDQ  $0x02, SI
+	ADDQ  $0x02, DX
 
 without2:
 	TESTQ $0x00000001, BX
 	JEQ   without1
 	MOVB  (SI), BL
 	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
+	ADDQ  $0x01, SI
+	ADDQ  $0x01, DX
 
 without1:
 done:
@@ -896,85 +896,91 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
+	VMOVUPS Y0, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y0, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y1, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y1, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y2, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y2, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y3, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y3, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y4, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y4, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y5, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y5, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y6, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y6, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y7, Y8
+
+part:
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-	VMOVUPS Y4, 128(SI)
-	VMOVUPS Y5, 160(SI)
-	VMOVUPS Y6, 192(SI)
-	VMOVUPS Y7, 224(SI)
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
-
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
+	VMOVUPS Y8, (SI)
 	TESTQ   $0x00000010, BX
 	JEQ     without16
 	VMOVDQU (SI), X8
 	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
+	ADDQ    $0x10, SI
+	ADDQ    $0x10, DX
 
 without16:
 	TESTQ $0x00000008, BX
 	JEQ   without8
 	MOVQ  (SI), R8
 	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
+	ADDQ  $0x08, SI
+	ADDQ  $0x08, DX
 
 without8:
 	TESTQ $0x00000004, BX
 	JEQ   without4
 	MOVL  (SI), R8
 	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
+	ADDQ  $0x04, SI
+	ADDQ  $0x04, DX
 
 without4:
 	TESTQ $0x00000002, BX
 	JEQ   without2
 	MOVW  (SI), R8
 	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
+	ADDQ  $0x02, SI
+	ADDQ  $0x02, DX
 
 without2:
 	TESTQ $0x00000001, BX
 	JEQ   without1
 	MOVB  (SI), BL
 	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
+	ADDQ  $0x01, SI
+	ADDQ  $0x01, DX
 
 without1:
 done:
@@ -1027,85 +1033,91 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
+	VMOVUPS Y0, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y0, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y1, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y1, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y2, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y2, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y3, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y3, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y4, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y4, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y5, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y5, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y6, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y6, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y7, Y8
+
+part:
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-	VMOVUPS Y4, 128(SI)
-	VMOVUPS Y5, 160(SI)
-	VMOVUPS Y6, 192(SI)
-	VMOVUPS Y7, 224(SI)
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
-
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
+	VMOVUPS Y8, (SI)
 	TESTQ   $0x00000010, BX
 	JEQ     without16
 	VMOVDQU (SI), X8
 	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
+	ADDQ    $0x10, SI
+	ADDQ    $0x10, DX
 
 without16:
 	TESTQ $0x00000008, BX
 	JEQ   without8
 	MOVQ  (SI), R8
 	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
+	ADDQ  $0x08, SI
+	ADDQ  $0x08, DX
 
 without8:
 	TESTQ $0x00000004, BX
 	JEQ   without4
 	MOVL  (SI), R8
 	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
+	ADDQ  $0x04, SI
+	ADDQ  $0x04, DX
 
 without4:
 	TESTQ $0x00000002, BX
 	JEQ   without2
 	MOVW  (SI), R8
 	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
+	ADDQ  $0x02, SI
+	ADDQ  $0x02, DX
 
 without2:
 	TESTQ $0x00000001, BX
 	JEQ   without1
 	MOVB  (SI), BL
 	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
+	ADDQ  $0x01, SI
+	ADDQ  $0x01, DX
 
 without1:
 done:
@@ -1158,85 +1170,91 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
+	VMOVUPS Y0, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y0, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y1, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y1, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y2, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y2, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y3, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y3, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y4, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y4, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y5, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y5, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y6, Y8
+	CMPQ    BX, $0x20
+	JLT     part
+	VMOVUPS Y6, (DX)
+	ADDQ    $0x20, DX
+	SUBQ    $0x20, BX
+	VMOVUPS Y7, Y8
+
+part:
 	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	VMOVUPS Y2, 64(SI)
-	VMOVUPS Y3, 96(SI)
-	VMOVUPS Y4, 128(SI)
-	VMOVUPS Y5, 160(SI)
-	VMOVUPS Y6, 192(SI)
-	VMOVUPS Y7, 224(SI)
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
-
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
+	VMOVUPS Y8, (SI)
 	TESTQ   $0x00000010, BX
 	JEQ     without16
 	VMOVDQU (SI), X8
 	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
+	ADDQ    $0x10, SI
+	ADDQ    $0x10, DX
 
 without16:
 	TESTQ $0x00000008, BX
 	JEQ   without8
 	MOVQ  (SI), R8
 	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
+	ADDQ  $0x08, SI
+	ADDQ  $0x08, DX
 
 without8:
 	TESTQ $0x00000004, BX
 	JEQ   without4
 	MOVL  (SI), R8
 	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
+	ADDQ  $0x04, SI
+	ADDQ  $0x04, DX
 
 without4:
 	TESTQ $0x00000002, BX
 	JEQ   without2
 	MOVW  (SI), R8
 	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
+	ADDQ  $0x02, SI
+	ADDQ  $0x02, DX
 
 without2:
 	TESTQ $0x00000001, BX
 	JEQ   without1
 	MOVB  (SI), BL
 	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
+	ADDQ  $0x01, SI
+	ADDQ  $0x01, DX
 
 without1:
 done:
@@ -8701,6 +8719,181 @@ challenged:
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
 
+// func leadMaxU32_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxU32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y0, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y1, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y2, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y3, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y4, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y5, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y6, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y7, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMaxU32ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxU32ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Y8
+	VMOVUPS      (DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y0, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y1, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y2, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y3, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y4, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y5, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y6, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y7, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMaxU64_AVX2<>()
 // Requires: AVX, AVX2
 TEXT ·foldMaxU64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -8903,6 +9096,181 @@ challenged:
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
 
+// func leadMaxU64_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxU64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y0, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y1, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y2, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y3, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y4, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y5, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y6, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y7, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMaxU64ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxU64ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Y8
+	VMOVUPS      (DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y0, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y1, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y2, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y3, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y4, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y5, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y6, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y7, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMaxI32_AVX2<>()
 // Requires: AVX, AVX2
 TEXT ·foldMaxI32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -9027,6 +9395,149 @@ challenged:
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
+
+// func leadMaxI32_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxI32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VPCMPGTD  Y8, Y0, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VPCMPGTD  Y8, Y1, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VPCMPGTD  Y8, Y2, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VPCMPGTD  Y8, Y3, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VPCMPGTD  Y8, Y4, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VPCMPGTD  Y8, Y5, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VPCMPGTD  Y8, Y6, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VPCMPGTD  Y8, Y7, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMaxI32ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxI32ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Y8
+	VMOVUPS      (DX), Y9
+	VPCMPGTD     Y9, Y0, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VPCMPGTD     Y9, Y1, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VPCMPGTD     Y9, Y2, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VPCMPGTD     Y9, Y3, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VPCMPGTD     Y9, Y4, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VPCMPGTD     Y9, Y5, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VPCMPGTD     Y9, Y6, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VPCMPGTD     Y9, Y7, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMaxI64_AVX2<>()
 // Requires: AVX, AVX2
@@ -9175,6 +9686,149 @@ challenged:
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
+
+// func leadMaxI64_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxI64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VPCMPGTQ  Y8, Y0, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VPCMPGTQ  Y8, Y1, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VPCMPGTQ  Y8, Y2, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VPCMPGTQ  Y8, Y3, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VPCMPGTQ  Y8, Y4, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VPCMPGTQ  Y8, Y5, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VPCMPGTQ  Y8, Y6, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VPCMPGTQ  Y8, Y7, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMaxI64ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMaxI64ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Y8
+	VMOVUPS      (DX), Y9
+	VPCMPGTQ     Y9, Y0, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VPCMPGTQ     Y9, Y1, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VPCMPGTQ     Y9, Y2, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VPCMPGTQ     Y9, Y3, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VPCMPGTQ     Y9, Y4, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VPCMPGTQ     Y9, Y5, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VPCMPGTQ     Y9, Y6, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VPCMPGTQ     Y9, Y7, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMaxF32_AVX2<>()
 // Requires: AVX
@@ -9399,6 +10053,181 @@ done:
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
+// func leadMaxF32_AVX2<>()
+// Requires: AVX
+TEXT ·leadMaxF32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VCMPPS    $0x06, Y8, Y0, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VCMPPS    $0x06, Y8, Y1, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VCMPPS    $0x06, Y8, Y2, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VCMPPS    $0x06, Y8, Y3, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VCMPPS    $0x06, Y8, Y4, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VCMPPS    $0x06, Y8, Y5, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VCMPPS    $0x06, Y8, Y6, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VCMPPS    $0x06, Y8, Y7, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMaxF32ScalarB_AVX2<>()
+// Requires: AVX
+TEXT ·leadMaxF32ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Y8
+	VMOVUPS      (DX), Y9
+	VCMPPS       $0x06, Y9, Y0, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VCMPPS       $0x06, Y9, Y1, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VCMPPS       $0x06, Y9, Y2, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VCMPPS       $0x06, Y9, Y3, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VCMPPS       $0x06, Y9, Y4, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VCMPPS       $0x06, Y9, Y5, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VCMPPS       $0x06, Y9, Y6, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VCMPPS       $0x06, Y9, Y7, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMaxF64_AVX2<>()
 // Requires: AVX
 TEXT ·foldMaxF64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -9608,6 +10437,181 @@ done:
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
+// func leadMaxF64_AVX2<>()
+// Requires: AVX
+TEXT ·leadMaxF64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VCMPPD    $0x06, Y8, Y0, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VCMPPD    $0x06, Y8, Y1, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VCMPPD    $0x06, Y8, Y2, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VCMPPD    $0x06, Y8, Y3, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VCMPPD    $0x06, Y8, Y4, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VCMPPD    $0x06, Y8, Y5, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VCMPPD    $0x06, Y8, Y6, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VCMPPD    $0x06, Y8, Y7, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMaxF64ScalarB_AVX2<>()
+// Requires: AVX
+TEXT ·leadMaxF64ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Y8
+	VMOVUPS      (DX), Y9
+	VCMPPD       $0x06, Y9, Y0, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VCMPPD       $0x06, Y9, Y1, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VCMPPD       $0x06, Y9, Y2, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VCMPPD       $0x06, Y9, Y3, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VCMPPD       $0x06, Y9, Y4, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VCMPPD       $0x06, Y9, Y5, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VCMPPD       $0x06, Y9, Y6, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VCMPPD       $0x06, Y9, Y7, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMinU32_AVX2<>()
 // Requires: AVX, AVX2
 TEXT ·foldMinU32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -9734,6 +10738,181 @@ challenged:
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
+
+// func leadMinU32_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinU32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y0, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y1, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y2, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y3, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y4, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y5, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y6, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VXORPS    bits8000000080000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000080000000<>+0(SB), Y7, Y10
+	VPCMPGTD  Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMinU32ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinU32ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Y8
+	VMOVUPS      (DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y0, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y1, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y2, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y3, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y4, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y5, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y6, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VXORPS       bits8000000080000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000080000000<>+0(SB), Y7, Y11
+	VPCMPGTD     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMinU64_AVX2<>()
 // Requires: AVX, AVX2
@@ -9937,6 +11116,181 @@ challenged:
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
 
+// func leadMinU64_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinU64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y0, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y1, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y2, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y3, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y4, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y5, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y6, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VXORPS    bits8000000000000000<>+0(SB), Y8, Y9
+	VXORPS    bits8000000000000000<>+0(SB), Y7, Y10
+	VPCMPGTQ  Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMinU64ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinU64ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Y8
+	VMOVUPS      (DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y0, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y1, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y2, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y3, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y4, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y5, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y6, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VXORPS       bits8000000000000000<>+0(SB), Y9, Y10
+	VXORPS       bits8000000000000000<>+0(SB), Y7, Y11
+	VPCMPGTQ     Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMinI32_AVX2<>()
 // Requires: AVX, AVX2
 TEXT ·foldMinI32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -10061,6 +11415,149 @@ challenged:
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
+
+// func leadMinI32_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinI32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VPCMPGTD  Y0, Y8, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VPCMPGTD  Y1, Y8, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VPCMPGTD  Y2, Y8, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VPCMPGTD  Y3, Y8, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VPCMPGTD  Y4, Y8, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VPCMPGTD  Y5, Y8, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VPCMPGTD  Y6, Y8, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VPCMPGTD  Y7, Y8, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMinI32ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinI32ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Y8
+	VMOVUPS      (DX), Y9
+	VPCMPGTD     Y0, Y9, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VPCMPGTD     Y1, Y9, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VPCMPGTD     Y2, Y9, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VPCMPGTD     Y3, Y9, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VPCMPGTD     Y4, Y9, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VPCMPGTD     Y5, Y9, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VPCMPGTD     Y6, Y9, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VPCMPGTD     Y7, Y9, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMinI64_AVX2<>()
 // Requires: AVX, AVX2
@@ -10209,6 +11706,149 @@ challenged:
 	LEAQ      instruction__size+0(AX), AX
 	MOVQ      instruction_handler+0(AX), DX
 	JMP       DX
+
+// func leadMinI64_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinI64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VPCMPGTQ  Y0, Y8, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VPCMPGTQ  Y1, Y8, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VPCMPGTQ  Y2, Y8, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VPCMPGTQ  Y3, Y8, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VPCMPGTQ  Y4, Y8, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VPCMPGTQ  Y5, Y8, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VPCMPGTQ  Y6, Y8, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VPCMPGTQ  Y7, Y8, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMinI64ScalarB_AVX2<>()
+// Requires: AVX, AVX2
+TEXT ·leadMinI64ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Y8
+	VMOVUPS      (DX), Y9
+	VPCMPGTQ     Y0, Y9, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VPCMPGTQ     Y1, Y9, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VPCMPGTQ     Y2, Y9, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VPCMPGTQ     Y3, Y9, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VPCMPGTQ     Y4, Y9, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VPCMPGTQ     Y5, Y9, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VPCMPGTQ     Y6, Y9, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VPCMPGTQ     Y7, Y9, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMinF32_AVX2<>()
 // Requires: AVX
@@ -10433,6 +12073,181 @@ done:
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
+// func leadMinF32_AVX2<>()
+// Requires: AVX
+TEXT ·leadMinF32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VCMPPS    $0x06, Y0, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VCMPPS    $0x06, Y1, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VCMPPS    $0x06, Y2, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VCMPPS    $0x06, Y3, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VCMPPS    $0x06, Y4, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VCMPPS    $0x06, Y5, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VCMPPS    $0x06, Y6, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VCMPPS    $0x06, Y7, Y8, Y9
+	VCMPPS    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMinF32ScalarB_AVX2<>()
+// Requires: AVX
+TEXT ·leadMinF32ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Y8
+	VMOVUPS      (DX), Y9
+	VCMPPS       $0x06, Y0, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VCMPPS       $0x06, Y1, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VCMPPS       $0x06, Y2, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VCMPPS       $0x06, Y3, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VCMPPS       $0x06, Y4, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VCMPPS       $0x06, Y5, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VCMPPS       $0x06, Y6, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VCMPPS       $0x06, Y7, Y9, Y10
+	VCMPPS       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMinF64_AVX2<>()
 // Requires: AVX
 TEXT ·foldMinF64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -10641,6 +12456,181 @@ done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
+
+// func leadMinF64_AVX2<>()
+// Requires: AVX
+TEXT ·leadMinF64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ      instruction_a+operand_cursor+0(AX), DX
+	MOVQ      (DI)(DX*1), DX
+	ADDQ      instruction_a+operand_offset+0(AX), DX
+	MOVQ      instruction_b+operand_cursor+0(AX), BX
+	MOVQ      (DI)(BX*1), BX
+	ADDQ      instruction_b+operand_offset+0(AX), BX
+	MOVQ      instruction_imm+0(AX), SI
+	ADDQ      DX, SI
+	VMOVUPS   (DX), Y8
+	VCMPPD    $0x06, Y0, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y0, Y8, Y8
+	VMOVUPS   (SI), Y10
+	VBLENDVPS Y9, (BX), Y10, Y9
+	VMOVUPS   Y8, (DX)
+	VMOVUPS   Y9, (SI)
+	VMOVUPS   32(DX), Y8
+	VCMPPD    $0x06, Y1, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y1, Y8, Y8
+	VMOVUPS   32(SI), Y10
+	VBLENDVPS Y9, 32(BX), Y10, Y9
+	VMOVUPS   Y8, 32(DX)
+	VMOVUPS   Y9, 32(SI)
+	VMOVUPS   64(DX), Y8
+	VCMPPD    $0x06, Y2, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y2, Y8, Y8
+	VMOVUPS   64(SI), Y10
+	VBLENDVPS Y9, 64(BX), Y10, Y9
+	VMOVUPS   Y8, 64(DX)
+	VMOVUPS   Y9, 64(SI)
+	VMOVUPS   96(DX), Y8
+	VCMPPD    $0x06, Y3, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y3, Y8, Y8
+	VMOVUPS   96(SI), Y10
+	VBLENDVPS Y9, 96(BX), Y10, Y9
+	VMOVUPS   Y8, 96(DX)
+	VMOVUPS   Y9, 96(SI)
+	VMOVUPS   128(DX), Y8
+	VCMPPD    $0x06, Y4, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y4, Y8, Y8
+	VMOVUPS   128(SI), Y10
+	VBLENDVPS Y9, 128(BX), Y10, Y9
+	VMOVUPS   Y8, 128(DX)
+	VMOVUPS   Y9, 128(SI)
+	VMOVUPS   160(DX), Y8
+	VCMPPD    $0x06, Y5, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y5, Y8, Y8
+	VMOVUPS   160(SI), Y10
+	VBLENDVPS Y9, 160(BX), Y10, Y9
+	VMOVUPS   Y8, 160(DX)
+	VMOVUPS   Y9, 160(SI)
+	VMOVUPS   192(DX), Y8
+	VCMPPD    $0x06, Y6, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y6, Y8, Y8
+	VMOVUPS   192(SI), Y10
+	VBLENDVPS Y9, 192(BX), Y10, Y9
+	VMOVUPS   Y8, 192(DX)
+	VMOVUPS   Y9, 192(SI)
+	VMOVUPS   224(DX), Y8
+	VCMPPD    $0x06, Y7, Y8, Y9
+	VCMPPD    $0x07, Y8, Y8, Y10
+	VANDPS    Y10, Y9, Y9
+	VBLENDVPS Y9, Y7, Y8, Y8
+	VMOVUPS   224(SI), Y10
+	VBLENDVPS Y9, 224(BX), Y10, Y9
+	VMOVUPS   Y8, 224(DX)
+	VMOVUPS   Y9, 224(SI)
+	LEAQ      instruction__size+0(AX), AX
+	MOVQ      instruction_handler+0(AX), DX
+	JMP       DX
+
+// func leadMinF64ScalarB_AVX2<>()
+// Requires: AVX
+TEXT ·leadMinF64ScalarB_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Y8
+	VMOVUPS      (DX), Y9
+	VCMPPD       $0x06, Y0, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y0, Y9, Y9
+	VMOVUPS      (SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, (DX)
+	VMOVUPS      Y10, (SI)
+	VMOVUPS      32(DX), Y9
+	VCMPPD       $0x06, Y1, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y1, Y9, Y9
+	VMOVUPS      32(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 32(SI)
+	VMOVUPS      64(DX), Y9
+	VCMPPD       $0x06, Y2, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y2, Y9, Y9
+	VMOVUPS      64(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 64(DX)
+	VMOVUPS      Y10, 64(SI)
+	VMOVUPS      96(DX), Y9
+	VCMPPD       $0x06, Y3, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y3, Y9, Y9
+	VMOVUPS      96(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 96(DX)
+	VMOVUPS      Y10, 96(SI)
+	VMOVUPS      128(DX), Y9
+	VCMPPD       $0x06, Y4, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y9, Y9
+	VMOVUPS      128(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 128(DX)
+	VMOVUPS      Y10, 128(SI)
+	VMOVUPS      160(DX), Y9
+	VCMPPD       $0x06, Y5, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y5, Y9, Y9
+	VMOVUPS      160(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 160(SI)
+	VMOVUPS      192(DX), Y9
+	VCMPPD       $0x06, Y6, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y6, Y9, Y9
+	VMOVUPS      192(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y10, 192(SI)
+	VMOVUPS      224(DX), Y9
+	VCMPPD       $0x06, Y7, Y9, Y10
+	VCMPPD       $0x07, Y9, Y9, Y11
+	VANDPS       Y11, Y10, Y10
+	VBLENDVPS    Y10, Y7, Y9, Y9
+	VMOVUPS      224(SI), Y11
+	VBLENDVPS    Y10, Y8, Y11, Y10
+	VMOVUPS      Y9, 224(DX)
+	VMOVUPS      Y10, 224(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA ·handlersAVX2+0(SB)/8, $·halt_AVX2<>(SB)
 DATA ·handlersAVX2+8(SB)/8, $·leave_AVX2<>(SB)
@@ -10900,37 +12890,61 @@ DATA ·handlersAVX2+2032(SB)/8, $·finishMulF64_AVX2<>(SB)
 DATA ·handlersAVX2+2040(SB)/8, $·foldMaxU32_AVX2<>(SB)
 DATA ·handlersAVX2+2048(SB)/8, $·finishMaxU32_AVX2<>(SB)
 DATA ·handlersAVX2+2056(SB)/8, $·bestMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2064(SB)/8, $·foldMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2072(SB)/8, $·finishMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2080(SB)/8, $·bestMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2088(SB)/8, $·foldMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2096(SB)/8, $·finishMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2104(SB)/8, $·bestMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2112(SB)/8, $·foldMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2120(SB)/8, $·finishMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2128(SB)/8, $·bestMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2136(SB)/8, $·foldMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2144(SB)/8, $·finishMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2152(SB)/8, $·bestMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2160(SB)/8, $·foldMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2168(SB)/8, $·finishMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2176(SB)/8, $·bestMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2184(SB)/8, $·foldMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2192(SB)/8, $·finishMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2200(SB)/8, $·bestMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2208(SB)/8, $·foldMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2216(SB)/8, $·finishMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2224(SB)/8, $·bestMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2232(SB)/8, $·foldMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2240(SB)/8, $·finishMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2248(SB)/8, $·bestMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2256(SB)/8, $·foldMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2264(SB)/8, $·finishMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2272(SB)/8, $·bestMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2280(SB)/8, $·foldMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2288(SB)/8, $·finishMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2296(SB)/8, $·bestMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2304(SB)/8, $·foldMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2312(SB)/8, $·finishMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2320(SB)/8, $·bestMinF64_AVX2<>(SB)
-GLOBL ·handlersAVX2(SB), RODATA|NOPTR, $2328
+DATA ·handlersAVX2+2064(SB)/8, $·leadMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2072(SB)/8, $·leadMaxU32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2080(SB)/8, $·foldMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2088(SB)/8, $·finishMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2096(SB)/8, $·bestMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2104(SB)/8, $·leadMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2112(SB)/8, $·leadMaxU64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2120(SB)/8, $·foldMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2128(SB)/8, $·finishMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2136(SB)/8, $·bestMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2144(SB)/8, $·leadMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2152(SB)/8, $·leadMaxI32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2160(SB)/8, $·foldMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2168(SB)/8, $·finishMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2176(SB)/8, $·bestMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2184(SB)/8, $·leadMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2192(SB)/8, $·leadMaxI64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2200(SB)/8, $·foldMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2208(SB)/8, $·finishMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2216(SB)/8, $·bestMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2224(SB)/8, $·leadMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2232(SB)/8, $·leadMaxF32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2240(SB)/8, $·foldMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2248(SB)/8, $·finishMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2256(SB)/8, $·bestMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2264(SB)/8, $·leadMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2272(SB)/8, $·leadMaxF64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2280(SB)/8, $·foldMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2288(SB)/8, $·finishMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2296(SB)/8, $·bestMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2304(SB)/8, $·leadMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2312(SB)/8, $·leadMinU32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2320(SB)/8, $·foldMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2328(SB)/8, $·finishMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2336(SB)/8, $·bestMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2344(SB)/8, $·leadMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2352(SB)/8, $·leadMinU64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2360(SB)/8, $·foldMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2368(SB)/8, $·finishMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2376(SB)/8, $·bestMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2384(SB)/8, $·leadMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2392(SB)/8, $·leadMinI32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2400(SB)/8, $·foldMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2408(SB)/8, $·finishMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2416(SB)/8, $·bestMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2424(SB)/8, $·leadMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2432(SB)/8, $·leadMinI64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2440(SB)/8, $·foldMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2448(SB)/8, $·finishMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2456(SB)/8, $·bestMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2464(SB)/8, $·leadMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2472(SB)/8, $·leadMinF32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2480(SB)/8, $·foldMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2488(SB)/8, $·finishMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2496(SB)/8, $·bestMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2504(SB)/8, $·leadMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2512(SB)/8, $·leadMinF64ScalarB_AVX2<>(SB)
+GLOBL ·handlersAVX2(SB), RODATA|NOPTR, $2520

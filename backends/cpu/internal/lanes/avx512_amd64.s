@@ -336,7 +336,7 @@ TEXT ·spill_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP     DX
 
 // func storeU8_AVX512<>()
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX512BW, AVX512F, BMI2
 TEXT ·storeU8_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      instruction_a+operand_cursor+0(AX), DX
 	MOVQ      (DI)(DX*1), DX
@@ -384,67 +384,20 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z8, (SI)
-	VMOVUPS Z9, 64(SI)
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
+	VMOVUPS Z8, Z10
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z8, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z9, Z10
 
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
+part:
+	MOVQ     $-1, SI
+	BZHIQ    BX, SI, SI
+	KMOVQ    SI, K1
+	VMOVDQU8 Z10, K1, (DX)
 
-without32:
-	TESTQ   $0x00000010, BX
-	JEQ     without16
-	VMOVDQU (SI), X8
-	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
-
-without16:
-	TESTQ $0x00000008, BX
-	JEQ   without8
-	MOVQ  (SI), R8
-	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
-
-without8:
-	TESTQ $0x00000004, BX
-	JEQ   without4
-	MOVL  (SI), R8
-	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
-
-without4:
-	TESTQ $0x00000002, BX
-	JEQ   without2
-	MOVW  (SI), R8
-	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
-
-without2:
-	TESTQ $0x00000001, BX
-	JEQ   without1
-	MOVB  (SI), BL
-	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
-
-without1:
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
@@ -461,7 +414,7 @@ DATA evensThenOdds<>+56(SB)/8, $0x0000000000000007
 GLOBL evensThenOdds<>(SB), RODATA|NOPTR, $64
 
 // func storeU16_AVX512<>()
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX512BW, AVX512F, BMI2
 TEXT ·storeU16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ      instruction_a+operand_cursor+0(AX), DX
 	MOVQ      (DI)(DX*1), DX
@@ -508,90 +461,39 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z8, (SI)
-	VMOVUPS Z9, 64(SI)
-	VMOVUPS Z10, 128(SI)
-	VMOVUPS Z11, 192(SI)
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
+	VMOVUPS Z8, Z12
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z8, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z9, Z12
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z9, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z10, Z12
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z10, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z11, Z12
 
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
+part:
+	MOVQ     $-1, SI
+	BZHIQ    BX, SI, SI
+	KMOVQ    SI, K1
+	VMOVDQU8 Z12, K1, (DX)
 
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
-	TESTQ   $0x00000010, BX
-	JEQ     without16
-	VMOVDQU (SI), X8
-	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
-
-without16:
-	TESTQ $0x00000008, BX
-	JEQ   without8
-	MOVQ  (SI), R8
-	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
-
-without8:
-	TESTQ $0x00000004, BX
-	JEQ   without4
-	MOVL  (SI), R8
-	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
-
-without4:
-	TESTQ $0x00000002, BX
-	JEQ   without2
-	MOVW  (SI), R8
-	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
-
-without2:
-	TESTQ $0x00000001, BX
-	JEQ   without1
-	MOVB  (SI), BL
-	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
-
-without1:
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
 // func storeF16_AVX512<>()
-// Requires: AVX, AVX512F
+// Requires: AVX512BW, AVX512F, BMI2
 TEXT ·storeF16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
@@ -638,90 +540,39 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z8, (SI)
-	VMOVUPS Z9, 64(SI)
-	VMOVUPS Z10, 128(SI)
-	VMOVUPS Z11, 192(SI)
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
+	VMOVUPS Z8, Z12
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z8, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z9, Z12
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z9, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z10, Z12
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z10, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z11, Z12
 
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
+part:
+	MOVQ     $-1, SI
+	BZHIQ    BX, SI, SI
+	KMOVQ    SI, K1
+	VMOVDQU8 Z12, K1, (DX)
 
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
-	TESTQ   $0x00000010, BX
-	JEQ     without16
-	VMOVDQU (SI), X8
-	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
-
-without16:
-	TESTQ $0x00000008, BX
-	JEQ   without8
-	MOVQ  (SI), R8
-	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
-
-without8:
-	TESTQ $0x00000004, BX
-	JEQ   without4
-	MOVL  (SI), R8
-	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
-
-without4:
-	TESTQ $0x00000002, BX
-	JEQ   without2
-	MOVW  (SI), R8
-	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
-
-without2:
-	TESTQ $0x00000001, BX
-	JEQ   without1
-	MOVB  (SI), BL
-	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
-
-without1:
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
 // func storeBF16_AVX512<>()
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX512BW, AVX512F, BMI2
 TEXT ·storeBF16_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
@@ -810,83 +661,32 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z12, (SI)
-	VMOVUPS Z16, 64(SI)
-	VMOVUPS Z17, 128(SI)
-	VMOVUPS Z9, 192(SI)
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
+	VMOVUPS Z12, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z12, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z16, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z16, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z17, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z17, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z9, Z8
 
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
+part:
+	MOVQ     $-1, SI
+	BZHIQ    BX, SI, SI
+	KMOVQ    SI, K1
+	VMOVDQU8 Z8, K1, (DX)
 
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
-	TESTQ   $0x00000010, BX
-	JEQ     without16
-	VMOVDQU (SI), X8
-	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
-
-without16:
-	TESTQ $0x00000008, BX
-	JEQ   without8
-	MOVQ  (SI), R8
-	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
-
-without8:
-	TESTQ $0x00000004, BX
-	JEQ   without4
-	MOVL  (SI), R8
-	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
-
-without4:
-	TESTQ $0x00000002, BX
-	JEQ   without2
-	MOVW  (SI), R8
-	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
-
-without2:
-	TESTQ $0x00000001, BX
-	JEQ   without1
-	MOVB  (SI), BL
-	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
-
-without1:
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
@@ -937,7 +737,7 @@ DATA bitsffffffffffffffff<>+24(SB)/8, $0xffffffffffffffff
 GLOBL bitsffffffffffffffff<>(SB), RODATA|NOPTR, $32
 
 // func storeU32_AVX512<>()
-// Requires: AVX, AVX512F
+// Requires: AVX512BW, AVX512F, BMI2
 TEXT ·storeU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ instruction_a+operand_cursor+0(AX), DX
 	MOVQ (DI)(DX*1), DX
@@ -980,116 +780,63 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z5, 320(SI)
-	VMOVUPS Z6, 384(SI)
-	VMOVUPS Z7, 448(SI)
-	TESTQ   $0x00000100, BX
-	JEQ     without256
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	VMOVDQU 128(SI), Y8
-	VMOVDQU Y8, 128(DX)
-	VMOVDQU 160(SI), Y8
-	VMOVDQU Y8, 160(DX)
-	VMOVDQU 192(SI), Y8
-	VMOVDQU Y8, 192(DX)
-	VMOVDQU 224(SI), Y8
-	VMOVDQU Y8, 224(DX)
-	ADDQ    $0x00000100, SI
-	ADDQ    $0x00000100, DX
+	VMOVUPS Z0, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z0, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z1, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z1, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z2, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z2, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z3, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z3, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z4, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z4, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z5, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z5, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z6, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z6, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z7, Z8
 
-without256:
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
+part:
+	MOVQ     $-1, SI
+	BZHIQ    BX, SI, SI
+	KMOVQ    SI, K1
+	VMOVDQU8 Z8, K1, (DX)
 
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
-	TESTQ   $0x00000010, BX
-	JEQ     without16
-	VMOVDQU (SI), X8
-	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
-
-without16:
-	TESTQ $0x00000008, BX
-	JEQ   without8
-	MOVQ  (SI), R8
-	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
-
-without8:
-	TESTQ $0x00000004, BX
-	JEQ   without4
-	MOVL  (SI), R8
-	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
-
-without4:
-	TESTQ $0x00000002, BX
-	JEQ   without2
-	MOVW  (SI), R8
-	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
-
-without2:
-	TESTQ $0x00000001, BX
-	JEQ   without1
-	MOVB  (SI), BL
-	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
-
-without1:
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
 // func storeU64_AVX512<>()
-// Requires: AVX, AVX512F
+// Requires: AVX512BW, AVX512F, BMI2
 TEXT ·storeU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ instruction_a+operand_cursor+0(AX), DX
 	MOVQ (DI)(DX*1), DX
@@ -1133,116 +880,63 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z5, 320(SI)
-	VMOVUPS Z6, 384(SI)
-	VMOVUPS Z7, 448(SI)
-	TESTQ   $0x00000100, BX
-	JEQ     without256
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	VMOVDQU 128(SI), Y8
-	VMOVDQU Y8, 128(DX)
-	VMOVDQU 160(SI), Y8
-	VMOVDQU Y8, 160(DX)
-	VMOVDQU 192(SI), Y8
-	VMOVDQU Y8, 192(DX)
-	VMOVDQU 224(SI), Y8
-	VMOVDQU Y8, 224(DX)
-	ADDQ    $0x00000100, SI
-	ADDQ    $0x00000100, DX
+	VMOVUPS Z0, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z0, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z1, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z1, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z2, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z2, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z3, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z3, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z4, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z4, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z5, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z5, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z6, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z6, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z7, Z8
 
-without256:
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
+part:
+	MOVQ     $-1, SI
+	BZHIQ    BX, SI, SI
+	KMOVQ    SI, K1
+	VMOVDQU8 Z8, K1, (DX)
 
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
-	TESTQ   $0x00000010, BX
-	JEQ     without16
-	VMOVDQU (SI), X8
-	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
-
-without16:
-	TESTQ $0x00000008, BX
-	JEQ   without8
-	MOVQ  (SI), R8
-	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
-
-without8:
-	TESTQ $0x00000004, BX
-	JEQ   without4
-	MOVL  (SI), R8
-	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
-
-without4:
-	TESTQ $0x00000002, BX
-	JEQ   without2
-	MOVW  (SI), R8
-	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
-
-without2:
-	TESTQ $0x00000001, BX
-	JEQ   without1
-	MOVB  (SI), BL
-	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
-
-without1:
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
 // func storeC128_AVX512<>()
-// Requires: AVX, AVX512F
+// Requires: AVX512BW, AVX512F, BMI2
 TEXT ·storeC128_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ instruction_a+operand_cursor+0(AX), DX
 	MOVQ (DI)(DX*1), DX
@@ -1286,109 +980,56 @@ bypass:
 tail:
 	TESTQ   BX, BX
 	JLE     done
-	LEAQ    frame_spare+0(DI), SI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z5, 320(SI)
-	VMOVUPS Z6, 384(SI)
-	VMOVUPS Z7, 448(SI)
-	TESTQ   $0x00000100, BX
-	JEQ     without256
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	VMOVDQU 128(SI), Y8
-	VMOVDQU Y8, 128(DX)
-	VMOVDQU 160(SI), Y8
-	VMOVDQU Y8, 160(DX)
-	VMOVDQU 192(SI), Y8
-	VMOVDQU Y8, 192(DX)
-	VMOVDQU 224(SI), Y8
-	VMOVDQU Y8, 224(DX)
-	ADDQ    $0x00000100, SI
-	ADDQ    $0x00000100, DX
+	VMOVUPS Z0, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z0, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z1, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z1, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z2, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z2, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z3, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z3, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z4, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z4, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z5, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z5, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z6, Z8
+	CMPQ    BX, $0x40
+	JLT     part
+	VMOVUPS Z6, (DX)
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, BX
+	VMOVUPS Z7, Z8
 
-without256:
-	TESTQ   $0x00000080, BX
-	JEQ     without128
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	VMOVDQU 64(SI), Y8
-	VMOVDQU Y8, 64(DX)
-	VMOVDQU 96(SI), Y8
-	VMOVDQU Y8, 96(DX)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, DX
+part:
+	MOVQ     $-1, SI
+	BZHIQ    BX, SI, SI
+	KMOVQ    SI, K1
+	VMOVDQU8 Z8, K1, (DX)
 
-without128:
-	TESTQ   $0x00000040, BX
-	JEQ     without64
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	VMOVDQU 32(SI), Y8
-	VMOVDQU Y8, 32(DX)
-	ADDQ    $0x00000040, SI
-	ADDQ    $0x00000040, DX
-
-without64:
-	TESTQ   $0x00000020, BX
-	JEQ     without32
-	VMOVDQU (SI), Y8
-	VMOVDQU Y8, (DX)
-	ADDQ    $0x00000020, SI
-	ADDQ    $0x00000020, DX
-
-without32:
-	TESTQ   $0x00000010, BX
-	JEQ     without16
-	VMOVDQU (SI), X8
-	VMOVDQU X8, (DX)
-	ADDQ    $0x00000010, SI
-	ADDQ    $0x00000010, DX
-
-without16:
-	TESTQ $0x00000008, BX
-	JEQ   without8
-	MOVQ  (SI), R8
-	MOVQ  R8, (DX)
-	ADDQ  $0x00000008, SI
-	ADDQ  $0x00000008, DX
-
-without8:
-	TESTQ $0x00000004, BX
-	JEQ   without4
-	MOVL  (SI), R8
-	MOVL  R8, (DX)
-	ADDQ  $0x00000004, SI
-	ADDQ  $0x00000004, DX
-
-without4:
-	TESTQ $0x00000002, BX
-	JEQ   without2
-	MOVW  (SI), R8
-	MOVW  R8, (DX)
-	ADDQ  $0x00000002, SI
-	ADDQ  $0x00000002, DX
-
-without2:
-	TESTQ $0x00000001, BX
-	JEQ   without1
-	MOVB  (SI), BL
-	MOVB  BL, (DX)
-	ADDQ  $0x00000001, SI
-	ADDQ  $0x00000001, DX
-
-without1:
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
@@ -2932,91 +2573,52 @@ TEXT ·computeMaxI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMaxF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VANDPS       Z8, Z0, Z9
-	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z10
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z0, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z0
-	VORPS        Z0, Z9, Z0
-	VMOVUPS      64(DX), Z8
-	VANDPS       Z8, Z1, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z1, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z1
-	VORPS        Z1, Z9, Z1
-	VMOVUPS      128(DX), Z8
-	VANDPS       Z8, Z2, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z2, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z2
-	VORPS        Z2, Z9, Z2
-	VMOVUPS      192(DX), Z8
-	VANDPS       Z8, Z3, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z3, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z3
-	VORPS        Z3, Z9, Z3
-	VMOVUPS      256(DX), Z8
-	VANDPS       Z8, Z4, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z4, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z4
-	VORPS        Z4, Z9, Z4
-	VMOVUPS      320(DX), Z8
-	VANDPS       Z8, Z5, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z5, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z5
-	VORPS        Z5, Z9, Z5
-	VMOVUPS      384(DX), Z8
-	VANDPS       Z8, Z6, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z6, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z9, Z6
-	VMOVUPS      448(DX), Z8
-	VANDPS       Z8, Z7, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z7, Z10
-	VANDPS       Z9, Z10, Z9
-	VCMPPS       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z7
-	VORPS        Z7, Z9, Z7
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
-
-DATA bits7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL bits7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VMOVUPS  (DX), Z8
+	VRANGEPS $0x05, Z8, Z0, Z9
+	VCMPPS   $0x03, Z8, Z0, K1
+	VPMOVM2D K1, Z0
+	VORPS    Z0, Z9, Z0
+	VMOVUPS  64(DX), Z8
+	VRANGEPS $0x05, Z8, Z1, Z9
+	VCMPPS   $0x03, Z8, Z1, K1
+	VPMOVM2D K1, Z1
+	VORPS    Z1, Z9, Z1
+	VMOVUPS  128(DX), Z8
+	VRANGEPS $0x05, Z8, Z2, Z9
+	VCMPPS   $0x03, Z8, Z2, K1
+	VPMOVM2D K1, Z2
+	VORPS    Z2, Z9, Z2
+	VMOVUPS  192(DX), Z8
+	VRANGEPS $0x05, Z8, Z3, Z9
+	VCMPPS   $0x03, Z8, Z3, K1
+	VPMOVM2D K1, Z3
+	VORPS    Z3, Z9, Z3
+	VMOVUPS  256(DX), Z8
+	VRANGEPS $0x05, Z8, Z4, Z9
+	VCMPPS   $0x03, Z8, Z4, K1
+	VPMOVM2D K1, Z4
+	VORPS    Z4, Z9, Z4
+	VMOVUPS  320(DX), Z8
+	VRANGEPS $0x05, Z8, Z5, Z9
+	VCMPPS   $0x03, Z8, Z5, K1
+	VPMOVM2D K1, Z5
+	VORPS    Z5, Z9, Z5
+	VMOVUPS  384(DX), Z8
+	VRANGEPS $0x05, Z8, Z6, Z9
+	VCMPPS   $0x03, Z8, Z6, K1
+	VPMOVM2D K1, Z6
+	VORPS    Z6, Z9, Z6
+	VMOVUPS  448(DX), Z8
+	VRANGEPS $0x05, Z8, Z7, Z9
+	VCMPPS   $0x03, Z8, Z7, K1
+	VPMOVM2D K1, Z7
+	VORPS    Z7, Z9, Z7
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
 
 // func computeMaxF32ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -3025,69 +2627,36 @@ TEXT ·computeMaxF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
 	VBROADCASTSS (DX), Z8
-	VANDPS       Z8, Z0, Z9
-	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z10
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z0, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z0, Z9
+	VCMPPS       $0x03, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
 	VORPS        Z0, Z9, Z0
-	VANDPS       Z8, Z1, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z1, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z1, Z9
+	VCMPPS       $0x03, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
 	VORPS        Z1, Z9, Z1
-	VANDPS       Z8, Z2, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z2, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z2, Z9
+	VCMPPS       $0x03, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z9, Z2
-	VANDPS       Z8, Z3, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z3, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z3, Z9
+	VCMPPS       $0x03, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
 	VORPS        Z3, Z9, Z3
-	VANDPS       Z8, Z4, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z4, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z4, Z9
+	VCMPPS       $0x03, Z8, Z4, K1
 	VPMOVM2D     K1, Z4
 	VORPS        Z4, Z9, Z4
-	VANDPS       Z8, Z5, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z5, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z5, Z9
+	VCMPPS       $0x03, Z8, Z5, K1
 	VPMOVM2D     K1, Z5
 	VORPS        Z5, Z9, Z5
-	VANDPS       Z8, Z6, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z6, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPS       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z6, Z9
+	VCMPPS       $0x03, Z8, Z6, K1
 	VPMOVM2D     K1, Z6
 	VORPS        Z6, Z9, Z6
-	VANDPS       Z8, Z7, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPS       Z8, Z7, Z10
-	VANDPS       Z9, Z10, Z9
-	VCMPPS       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x05, Z8, Z7, Z9
+	VCMPPS       $0x03, Z8, Z7, K1
 	VPMOVM2D     K1, Z7
 	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
@@ -3097,91 +2666,52 @@ TEXT ·computeMaxF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMaxF64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VANDPS       Z8, Z0, Z9
-	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z10
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z0, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z0
-	VORPS        Z0, Z9, Z0
-	VMOVUPS      64(DX), Z8
-	VANDPS       Z8, Z1, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z1, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z1
-	VORPS        Z1, Z9, Z1
-	VMOVUPS      128(DX), Z8
-	VANDPS       Z8, Z2, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z2, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z2
-	VORPS        Z2, Z9, Z2
-	VMOVUPS      192(DX), Z8
-	VANDPS       Z8, Z3, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z3, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z3
-	VORPS        Z3, Z9, Z3
-	VMOVUPS      256(DX), Z8
-	VANDPS       Z8, Z4, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z4, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z4
-	VORPS        Z4, Z9, Z4
-	VMOVUPS      320(DX), Z8
-	VANDPS       Z8, Z5, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z5, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z5
-	VORPS        Z5, Z9, Z5
-	VMOVUPS      384(DX), Z8
-	VANDPS       Z8, Z6, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z6, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z9, Z6
-	VMOVUPS      448(DX), Z8
-	VANDPS       Z8, Z7, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z7, Z10
-	VANDPS       Z9, Z10, Z9
-	VCMPPD       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z7
-	VORPS        Z7, Z9, Z7
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
-
-DATA bits7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL bits7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VMOVUPS  (DX), Z8
+	VRANGEPD $0x05, Z8, Z0, Z9
+	VCMPPD   $0x03, Z8, Z0, K1
+	VPMOVM2Q K1, Z0
+	VORPS    Z0, Z9, Z0
+	VMOVUPS  64(DX), Z8
+	VRANGEPD $0x05, Z8, Z1, Z9
+	VCMPPD   $0x03, Z8, Z1, K1
+	VPMOVM2Q K1, Z1
+	VORPS    Z1, Z9, Z1
+	VMOVUPS  128(DX), Z8
+	VRANGEPD $0x05, Z8, Z2, Z9
+	VCMPPD   $0x03, Z8, Z2, K1
+	VPMOVM2Q K1, Z2
+	VORPS    Z2, Z9, Z2
+	VMOVUPS  192(DX), Z8
+	VRANGEPD $0x05, Z8, Z3, Z9
+	VCMPPD   $0x03, Z8, Z3, K1
+	VPMOVM2Q K1, Z3
+	VORPS    Z3, Z9, Z3
+	VMOVUPS  256(DX), Z8
+	VRANGEPD $0x05, Z8, Z4, Z9
+	VCMPPD   $0x03, Z8, Z4, K1
+	VPMOVM2Q K1, Z4
+	VORPS    Z4, Z9, Z4
+	VMOVUPS  320(DX), Z8
+	VRANGEPD $0x05, Z8, Z5, Z9
+	VCMPPD   $0x03, Z8, Z5, K1
+	VPMOVM2Q K1, Z5
+	VORPS    Z5, Z9, Z5
+	VMOVUPS  384(DX), Z8
+	VRANGEPD $0x05, Z8, Z6, Z9
+	VCMPPD   $0x03, Z8, Z6, K1
+	VPMOVM2Q K1, Z6
+	VORPS    Z6, Z9, Z6
+	VMOVUPS  448(DX), Z8
+	VRANGEPD $0x05, Z8, Z7, Z9
+	VCMPPD   $0x03, Z8, Z7, K1
+	VPMOVM2Q K1, Z7
+	VORPS    Z7, Z9, Z7
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
 
 // func computeMaxF64ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -3190,69 +2720,36 @@ TEXT ·computeMaxF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
 	VBROADCASTSD (DX), Z8
-	VANDPS       Z8, Z0, Z9
-	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z10
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z0, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z0, Z9
+	VCMPPD       $0x03, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
 	VORPS        Z0, Z9, Z0
-	VANDPS       Z8, Z1, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z1, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z1, Z9
+	VCMPPD       $0x03, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
 	VORPS        Z1, Z9, Z1
-	VANDPS       Z8, Z2, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z2, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z2, Z9
+	VCMPPD       $0x03, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
 	VORPS        Z2, Z9, Z2
-	VANDPS       Z8, Z3, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z3, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z3, Z9
+	VCMPPD       $0x03, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
 	VORPS        Z3, Z9, Z3
-	VANDPS       Z8, Z4, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z4, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z4, Z9
+	VCMPPD       $0x03, Z8, Z4, K1
 	VPMOVM2Q     K1, Z4
 	VORPS        Z4, Z9, Z4
-	VANDPS       Z8, Z5, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z5, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z5, Z9
+	VCMPPD       $0x03, Z8, Z5, K1
 	VPMOVM2Q     K1, Z5
 	VORPS        Z5, Z9, Z5
-	VANDPS       Z8, Z6, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z6, Z11
-	VANDPS       Z9, Z11, Z9
-	VCMPPD       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z6, Z9
+	VCMPPD       $0x03, Z8, Z6, K1
 	VPMOVM2Q     K1, Z6
 	VORPS        Z6, Z9, Z6
-	VANDPS       Z8, Z7, Z9
-	VORPS        Z10, Z9, Z9
-	VMAXPD       Z8, Z7, Z10
-	VANDPS       Z9, Z10, Z9
-	VCMPPD       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x05, Z8, Z7, Z9
+	VCMPPD       $0x03, Z8, Z7, K1
 	VPMOVM2Q     K1, Z7
 	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
@@ -3410,91 +2907,52 @@ TEXT ·computeMinI64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMinF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VORPS        Z8, Z0, Z9
-	VBROADCASTSD bits8000000080000000<>+0(SB), Z10
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z0, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z0
-	VORPS        Z0, Z9, Z0
-	VMOVUPS      64(DX), Z8
-	VORPS        Z8, Z1, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z1, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z1
-	VORPS        Z1, Z9, Z1
-	VMOVUPS      128(DX), Z8
-	VORPS        Z8, Z2, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z2, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z2
-	VORPS        Z2, Z9, Z2
-	VMOVUPS      192(DX), Z8
-	VORPS        Z8, Z3, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z3, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z3
-	VORPS        Z3, Z9, Z3
-	VMOVUPS      256(DX), Z8
-	VORPS        Z8, Z4, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z4, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z4
-	VORPS        Z4, Z9, Z4
-	VMOVUPS      320(DX), Z8
-	VORPS        Z8, Z5, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z5, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z5
-	VORPS        Z5, Z9, Z5
-	VMOVUPS      384(DX), Z8
-	VORPS        Z8, Z6, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z6, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z6
-	VORPS        Z6, Z9, Z6
-	VMOVUPS      448(DX), Z8
-	VORPS        Z8, Z7, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z7, Z10
-	VORPS        Z9, Z10, Z9
-	VCMPPS       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z7
-	VORPS        Z7, Z9, Z7
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
-
-DATA bits8000000080000000<>+0(SB)/8, $0x8000000080000000
-DATA bits8000000080000000<>+8(SB)/8, $0x8000000080000000
-DATA bits8000000080000000<>+16(SB)/8, $0x8000000080000000
-DATA bits8000000080000000<>+24(SB)/8, $0x8000000080000000
-GLOBL bits8000000080000000<>(SB), RODATA|NOPTR, $32
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VMOVUPS  (DX), Z8
+	VRANGEPS $0x04, Z8, Z0, Z9
+	VCMPPS   $0x03, Z8, Z0, K1
+	VPMOVM2D K1, Z0
+	VORPS    Z0, Z9, Z0
+	VMOVUPS  64(DX), Z8
+	VRANGEPS $0x04, Z8, Z1, Z9
+	VCMPPS   $0x03, Z8, Z1, K1
+	VPMOVM2D K1, Z1
+	VORPS    Z1, Z9, Z1
+	VMOVUPS  128(DX), Z8
+	VRANGEPS $0x04, Z8, Z2, Z9
+	VCMPPS   $0x03, Z8, Z2, K1
+	VPMOVM2D K1, Z2
+	VORPS    Z2, Z9, Z2
+	VMOVUPS  192(DX), Z8
+	VRANGEPS $0x04, Z8, Z3, Z9
+	VCMPPS   $0x03, Z8, Z3, K1
+	VPMOVM2D K1, Z3
+	VORPS    Z3, Z9, Z3
+	VMOVUPS  256(DX), Z8
+	VRANGEPS $0x04, Z8, Z4, Z9
+	VCMPPS   $0x03, Z8, Z4, K1
+	VPMOVM2D K1, Z4
+	VORPS    Z4, Z9, Z4
+	VMOVUPS  320(DX), Z8
+	VRANGEPS $0x04, Z8, Z5, Z9
+	VCMPPS   $0x03, Z8, Z5, K1
+	VPMOVM2D K1, Z5
+	VORPS    Z5, Z9, Z5
+	VMOVUPS  384(DX), Z8
+	VRANGEPS $0x04, Z8, Z6, Z9
+	VCMPPS   $0x03, Z8, Z6, K1
+	VPMOVM2D K1, Z6
+	VORPS    Z6, Z9, Z6
+	VMOVUPS  448(DX), Z8
+	VRANGEPS $0x04, Z8, Z7, Z9
+	VCMPPS   $0x03, Z8, Z7, K1
+	VPMOVM2D K1, Z7
+	VORPS    Z7, Z9, Z7
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
 
 // func computeMinF32ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -3503,69 +2961,36 @@ TEXT ·computeMinF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
 	VBROADCASTSS (DX), Z8
-	VORPS        Z8, Z0, Z9
-	VBROADCASTSD bits8000000080000000<>+0(SB), Z10
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z0, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z0, Z9
+	VCMPPS       $0x03, Z8, Z0, K1
 	VPMOVM2D     K1, Z0
 	VORPS        Z0, Z9, Z0
-	VORPS        Z8, Z1, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z1, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z1, Z9
+	VCMPPS       $0x03, Z8, Z1, K1
 	VPMOVM2D     K1, Z1
 	VORPS        Z1, Z9, Z1
-	VORPS        Z8, Z2, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z2, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z2, Z9
+	VCMPPS       $0x03, Z8, Z2, K1
 	VPMOVM2D     K1, Z2
 	VORPS        Z2, Z9, Z2
-	VORPS        Z8, Z3, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z3, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z3, Z9
+	VCMPPS       $0x03, Z8, Z3, K1
 	VPMOVM2D     K1, Z3
 	VORPS        Z3, Z9, Z3
-	VORPS        Z8, Z4, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z4, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z4, Z9
+	VCMPPS       $0x03, Z8, Z4, K1
 	VPMOVM2D     K1, Z4
 	VORPS        Z4, Z9, Z4
-	VORPS        Z8, Z5, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z5, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z5, Z9
+	VCMPPS       $0x03, Z8, Z5, K1
 	VPMOVM2D     K1, Z5
 	VORPS        Z5, Z9, Z5
-	VORPS        Z8, Z6, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z6, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPS       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z6, Z9
+	VCMPPS       $0x03, Z8, Z6, K1
 	VPMOVM2D     K1, Z6
 	VORPS        Z6, Z9, Z6
-	VORPS        Z8, Z7, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPS       Z8, Z7, Z10
-	VORPS        Z9, Z10, Z9
-	VCMPPS       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPS     $0x04, Z8, Z7, Z9
+	VCMPPS       $0x03, Z8, Z7, K1
 	VPMOVM2D     K1, Z7
 	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
@@ -3575,91 +3000,52 @@ TEXT ·computeMinF32ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 // func computeMinF64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
 TEXT ·computeMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VORPS        Z8, Z0, Z9
-	VBROADCASTSD bits8000000000000000<>+0(SB), Z10
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z0, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z0
-	VORPS        Z0, Z9, Z0
-	VMOVUPS      64(DX), Z8
-	VORPS        Z8, Z1, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z1, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z1
-	VORPS        Z1, Z9, Z1
-	VMOVUPS      128(DX), Z8
-	VORPS        Z8, Z2, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z2, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z2
-	VORPS        Z2, Z9, Z2
-	VMOVUPS      192(DX), Z8
-	VORPS        Z8, Z3, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z3, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z3
-	VORPS        Z3, Z9, Z3
-	VMOVUPS      256(DX), Z8
-	VORPS        Z8, Z4, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z4, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z4
-	VORPS        Z4, Z9, Z4
-	VMOVUPS      320(DX), Z8
-	VORPS        Z8, Z5, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z5, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z5
-	VORPS        Z5, Z9, Z5
-	VMOVUPS      384(DX), Z8
-	VORPS        Z8, Z6, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z6, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z6
-	VORPS        Z6, Z9, Z6
-	VMOVUPS      448(DX), Z8
-	VORPS        Z8, Z7, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z7, Z10
-	VORPS        Z9, Z10, Z9
-	VCMPPD       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z7
-	VORPS        Z7, Z9, Z7
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
-
-DATA bits8000000000000000<>+0(SB)/8, $0x8000000000000000
-DATA bits8000000000000000<>+8(SB)/8, $0x8000000000000000
-DATA bits8000000000000000<>+16(SB)/8, $0x8000000000000000
-DATA bits8000000000000000<>+24(SB)/8, $0x8000000000000000
-GLOBL bits8000000000000000<>(SB), RODATA|NOPTR, $32
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VMOVUPS  (DX), Z8
+	VRANGEPD $0x04, Z8, Z0, Z9
+	VCMPPD   $0x03, Z8, Z0, K1
+	VPMOVM2Q K1, Z0
+	VORPS    Z0, Z9, Z0
+	VMOVUPS  64(DX), Z8
+	VRANGEPD $0x04, Z8, Z1, Z9
+	VCMPPD   $0x03, Z8, Z1, K1
+	VPMOVM2Q K1, Z1
+	VORPS    Z1, Z9, Z1
+	VMOVUPS  128(DX), Z8
+	VRANGEPD $0x04, Z8, Z2, Z9
+	VCMPPD   $0x03, Z8, Z2, K1
+	VPMOVM2Q K1, Z2
+	VORPS    Z2, Z9, Z2
+	VMOVUPS  192(DX), Z8
+	VRANGEPD $0x04, Z8, Z3, Z9
+	VCMPPD   $0x03, Z8, Z3, K1
+	VPMOVM2Q K1, Z3
+	VORPS    Z3, Z9, Z3
+	VMOVUPS  256(DX), Z8
+	VRANGEPD $0x04, Z8, Z4, Z9
+	VCMPPD   $0x03, Z8, Z4, K1
+	VPMOVM2Q K1, Z4
+	VORPS    Z4, Z9, Z4
+	VMOVUPS  320(DX), Z8
+	VRANGEPD $0x04, Z8, Z5, Z9
+	VCMPPD   $0x03, Z8, Z5, K1
+	VPMOVM2Q K1, Z5
+	VORPS    Z5, Z9, Z5
+	VMOVUPS  384(DX), Z8
+	VRANGEPD $0x04, Z8, Z6, Z9
+	VCMPPD   $0x03, Z8, Z6, K1
+	VPMOVM2Q K1, Z6
+	VORPS    Z6, Z9, Z6
+	VMOVUPS  448(DX), Z8
+	VRANGEPD $0x04, Z8, Z7, Z9
+	VCMPPD   $0x03, Z8, Z7, K1
+	VPMOVM2Q K1, Z7
+	VORPS    Z7, Z9, Z7
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
 
 // func computeMinF64ScalarA_AVX512<>()
 // Requires: AVX512DQ, AVX512F
@@ -3668,69 +3054,36 @@ TEXT ·computeMinF64ScalarA_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
 	VBROADCASTSD (DX), Z8
-	VORPS        Z8, Z0, Z9
-	VBROADCASTSD bits8000000000000000<>+0(SB), Z10
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z0, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z0, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z0, Z9
+	VCMPPD       $0x03, Z8, Z0, K1
 	VPMOVM2Q     K1, Z0
 	VORPS        Z0, Z9, Z0
-	VORPS        Z8, Z1, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z1, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z1, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z1, Z9
+	VCMPPD       $0x03, Z8, Z1, K1
 	VPMOVM2Q     K1, Z1
 	VORPS        Z1, Z9, Z1
-	VORPS        Z8, Z2, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z2, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z2, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z2, Z9
+	VCMPPD       $0x03, Z8, Z2, K1
 	VPMOVM2Q     K1, Z2
 	VORPS        Z2, Z9, Z2
-	VORPS        Z8, Z3, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z3, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z3, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z3, Z9
+	VCMPPD       $0x03, Z8, Z3, K1
 	VPMOVM2Q     K1, Z3
 	VORPS        Z3, Z9, Z3
-	VORPS        Z8, Z4, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z4, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z4, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z4, Z9
+	VCMPPD       $0x03, Z8, Z4, K1
 	VPMOVM2Q     K1, Z4
 	VORPS        Z4, Z9, Z4
-	VORPS        Z8, Z5, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z5, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z5, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z5, Z9
+	VCMPPD       $0x03, Z8, Z5, K1
 	VPMOVM2Q     K1, Z5
 	VORPS        Z5, Z9, Z5
-	VORPS        Z8, Z6, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z6, Z11
-	VORPS        Z9, Z11, Z9
-	VCMPPD       $0x07, Z6, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z6, Z9
+	VCMPPD       $0x03, Z8, Z6, K1
 	VPMOVM2Q     K1, Z6
 	VORPS        Z6, Z9, Z6
-	VORPS        Z8, Z7, Z9
-	VANDPS       Z10, Z9, Z9
-	VMINPD       Z8, Z7, Z10
-	VORPS        Z9, Z10, Z9
-	VCMPPD       $0x07, Z7, Z8, K1
-	KNOTW        K1, K1
+	VRANGEPD     $0x04, Z8, Z7, Z9
+	VCMPPD       $0x03, Z8, Z7, K1
 	VPMOVM2Q     K1, Z7
 	VORPS        Z7, Z9, Z7
 	LEAQ         instruction__size+0(AX), AX
@@ -8406,6 +7759,12 @@ TEXT ·prefixAddF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
 
+DATA bits8000000000000000<>+0(SB)/8, $0x8000000000000000
+DATA bits8000000000000000<>+8(SB)/8, $0x8000000000000000
+DATA bits8000000000000000<>+16(SB)/8, $0x8000000000000000
+DATA bits8000000000000000<>+24(SB)/8, $0x8000000000000000
+GLOBL bits8000000000000000<>(SB), RODATA|NOPTR, $32
+
 // func foldMulU32_AVX512<>()
 // Requires: AVX512F
 TEXT ·foldMulU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -8809,6 +8168,189 @@ challenged:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
+// func leadMaxU32_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPUD    $0x06, Z8, Z0, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPUD    $0x06, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPUD    $0x06, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPUD    $0x06, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPUD    $0x06, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPUD    $0x06, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPUD    $0x06, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPUD    $0x06, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMaxU32ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxU32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPUD      $0x06, Z9, Z0, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPUD      $0x06, Z9, Z1, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPUD      $0x06, Z9, Z2, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPUD      $0x06, Z9, Z3, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPUD      $0x06, Z9, Z4, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPUD      $0x06, Z9, Z5, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPUD      $0x06, Z9, Z6, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPUD      $0x06, Z9, Z7, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMaxU64_AVX512<>()
 // Requires: AVX512F
 TEXT ·foldMaxU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -8951,6 +8493,189 @@ challenged:
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
+
+// func leadMaxU64_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPUQ    $0x06, Z8, Z0, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPUQ    $0x06, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPUQ    $0x06, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPUQ    $0x06, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPUQ    $0x06, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPUQ    $0x06, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPUQ    $0x06, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPUQ    $0x06, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMaxU64ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxU64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPUQ      $0x06, Z9, Z0, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPUQ      $0x06, Z9, Z1, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPUQ      $0x06, Z9, Z2, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPUQ      $0x06, Z9, Z3, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPUQ      $0x06, Z9, Z4, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPUQ      $0x06, Z9, Z5, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPUQ      $0x06, Z9, Z6, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPUQ      $0x06, Z9, Z7, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMaxI32_AVX512<>()
 // Requires: AVX512F
@@ -9099,6 +8824,189 @@ challenged:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
+// func leadMaxI32_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPD     $0x06, Z8, Z0, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPD     $0x06, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPD     $0x06, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPD     $0x06, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPD     $0x06, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPD     $0x06, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPD     $0x06, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPD     $0x06, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMaxI32ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxI32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPD       $0x06, Z9, Z0, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPD       $0x06, Z9, Z1, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPD       $0x06, Z9, Z2, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPD       $0x06, Z9, Z3, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPD       $0x06, Z9, Z4, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPD       $0x06, Z9, Z5, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPD       $0x06, Z9, Z6, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPD       $0x06, Z9, Z7, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMaxI64_AVX512<>()
 // Requires: AVX512F
 TEXT ·foldMaxI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -9242,101 +9150,253 @@ challenged:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
-// func foldMaxF32_AVX512<>()
+// func leadMaxI64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
-TEXT ·foldMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+TEXT ·leadMaxI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPQ     $0x06, Z8, Z0, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPQ     $0x06, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPQ     $0x06, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPQ     $0x06, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPQ     $0x06, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPQ     $0x06, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPQ     $0x06, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPQ     $0x06, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMaxI64ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxI64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VANDPS       Z1, Z0, Z8
-	VANDPS       Z3, Z2, Z9
-	VANDPS       Z9, Z8, Z8
-	VANDPS       Z5, Z4, Z9
-	VANDPS       Z7, Z6, Z10
-	VANDPS       Z10, Z9, Z9
-	VANDPS       Z9, Z8, Z8
-	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z9
-	VORPS        Z9, Z8, Z8
-	VMAXPS       Z1, Z0, Z10
-	VMAXPS       Z3, Z2, Z11
-	VMAXPS       Z11, Z10, Z10
-	VMAXPS       Z5, Z4, Z11
-	VMAXPS       Z7, Z6, Z12
-	VMAXPS       Z12, Z11, Z11
-	VMAXPS       Z11, Z10, Z10
-	VANDPS       Z8, Z10, Z8
-	VCMPPS       $0x07, Z0, Z1, K1
-	VCMPPS       $0x07, Z2, Z3, K1, K1
-	VCMPPS       $0x07, Z4, Z5, K1, K1
-	VCMPPS       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VMOVUPS      (DX), Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPS       Z10, Z8, Z9
-	VANDPS       Z11, Z9, Z9
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVUPS      Z8, (DX)
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPQ       $0x06, Z9, Z0, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPQ       $0x06, Z9, Z1, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPQ       $0x06, Z9, Z2, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPQ       $0x06, Z9, Z3, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPQ       $0x06, Z9, Z4, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPQ       $0x06, Z9, Z5, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPQ       $0x06, Z9, Z6, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPQ       $0x06, Z9, Z7, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
 
+// func foldMaxF32_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·foldMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VRANGEPS $0x05, Z1, Z0, Z8
+	VRANGEPS $0x05, Z3, Z2, Z9
+	VRANGEPS $0x05, Z9, Z8, Z8
+	VRANGEPS $0x05, Z5, Z4, Z9
+	VRANGEPS $0x05, Z7, Z6, Z10
+	VRANGEPS $0x05, Z10, Z9, Z9
+	VRANGEPS $0x05, Z9, Z8, Z8
+	VCMPPS   $0x07, Z0, Z1, K1
+	VCMPPS   $0x07, Z2, Z3, K1, K1
+	VCMPPS   $0x07, Z4, Z5, K1, K1
+	VCMPPS   $0x07, Z6, Z7, K1, K1
+	KNOTW    K1, K1
+	VPMOVM2D K1, Z9
+	VORPS    Z9, Z8, Z8
+	VMOVUPS  (DX), Z9
+	VRANGEPS $0x05, Z9, Z8, Z10
+	VCMPPS   $0x03, Z9, Z8, K1
+	VPMOVM2D K1, Z8
+	VORPS    Z8, Z10, Z8
+	VMOVUPS  Z8, (DX)
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
+
 // func finishMaxF32_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z9
-	VANDPS       Z9, Z8, Z10
-	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z11
-	VORPS        Z11, Z10, Z10
-	VMAXPS       Z9, Z8, Z12
-	VANDPS       Z10, Z12, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z9
-	VANDPS       Z9, Z8, Z10
-	VORPS        Z11, Z10, Z10
-	VMAXPS       Z9, Z8, Z12
-	VANDPS       Z10, Z12, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VPERMILPS    $0x4e, Z8, Z9
-	VANDPS       Z9, Z8, Z10
-	VORPS        Z11, Z10, Z10
-	VMAXPS       Z9, Z8, Z12
-	VANDPS       Z10, Z12, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VPERMILPS    $0xb1, Z8, Z9
-	VANDPS       Z9, Z8, Z10
-	VORPS        Z11, Z10, Z10
-	VMAXPS       Z9, Z8, Z11
-	VANDPS       Z10, Z11, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	MOVQ         instruction_b+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VMOVSS       X8, (DX)
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	MOVQ       instruction_b+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_b+operand_offset+0(AX), DX
+	VMOVSS     X8, (DX)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
 
 // func bestMaxF32_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
@@ -9369,246 +9429,424 @@ TEXT ·bestMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISS     X8, X8
-	JPS          done
-	VANDPS       Z1, Z0, Z8
-	VANDPS       Z3, Z2, Z9
-	VANDPS       Z9, Z8, Z8
-	VANDPS       Z5, Z4, Z9
-	VANDPS       Z7, Z6, Z10
-	VANDPS       Z10, Z9, Z9
-	VANDPS       Z9, Z8, Z8
-	VBROADCASTSD bits7fffffff7fffffff<>+0(SB), Z9
-	VORPS        Z9, Z8, Z8
-	VMAXPS       Z1, Z0, Z10
-	VMAXPS       Z3, Z2, Z11
-	VMAXPS       Z11, Z10, Z10
-	VMAXPS       Z5, Z4, Z11
-	VMAXPS       Z7, Z6, Z12
-	VMAXPS       Z12, Z11, Z11
-	VMAXPS       Z11, Z10, Z10
-	VANDPS       Z8, Z10, Z8
-	VCMPPS       $0x07, Z0, Z1, K1
-	VCMPPS       $0x07, Z2, Z3, K1, K1
-	VCMPPS       $0x07, Z4, Z5, K1, K1
-	VCMPPS       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPS       Z10, Z8, Z12
-	VANDPS       Z11, Z12, Z11
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPS       Z10, Z8, Z12
-	VANDPS       Z11, Z12, Z11
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VPERMILPS    $0x4e, Z8, Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPS       Z10, Z8, Z12
-	VANDPS       Z11, Z12, Z11
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VPERMILPS    $0xb1, Z8, Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPS       Z10, Z8, Z9
-	VANDPS       Z11, Z9, Z9
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVSS       X8, (DX)
-	VCMPPS       $0x00, Z8, Z7, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z7, Z7, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, BX
-	TZCNTQ       BX, BX
-	LEAQ         112(BX), BX
-	VCMPPS       $0x00, Z8, Z6, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z6, Z6, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         96(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z5, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z5, Z5, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         80(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z4, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z4, Z4, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         64(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z3, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z3, Z3, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         48(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z2, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z2, Z2, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         32(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z1, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z1, Z1, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         16(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z0, K1
-	VPMOVM2D     K1, Z8
-	VCMPPS       $0x03, Z0, Z0, K1
-	VPMOVM2D     K1, Z9
-	VORPS        Z9, Z8, Z8
-	VPMOVD2M     Z8, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         (SI), SI
-	CMOVQCC      SI, BX
-	ADDQ         instruction_imm+0(AX), BX
-	MOVQ         instruction_b+operand_cursor+0(AX), SI
-	MOVQ         (DI)(SI*1), SI
-	ADDQ         instruction_b+operand_offset+0(AX), SI
-	ADDQ         (SI), BX
-	MOVQ         BX, 64(DX)
+	VUCOMISS   X8, X8
+	JPS        done
+	VRANGEPS   $0x05, Z1, Z0, Z8
+	VRANGEPS   $0x05, Z3, Z2, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z8
+	VRANGEPS   $0x05, Z5, Z4, Z9
+	VRANGEPS   $0x05, Z7, Z6, Z10
+	VRANGEPS   $0x05, Z10, Z9, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z8
+	VCMPPS     $0x07, Z0, Z1, K1
+	VCMPPS     $0x07, Z2, Z3, K1, K1
+	VCMPPS     $0x07, Z4, Z5, K1, K1
+	VCMPPS     $0x07, Z6, Z7, K1, K1
+	KNOTW      K1, K1
+	VPMOVM2D   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VRANGEPS   $0x05, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VMOVSS     X8, (DX)
+	VCMPPS     $0x00, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z7, Z7, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, BX
+	TZCNTQ     BX, BX
+	LEAQ       112(BX), BX
+	VCMPPS     $0x00, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z6, Z6, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       96(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z5, Z5, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       80(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z4, Z4, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       64(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z3, Z3, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z2, Z2, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z1, Z1, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z0, K1
+	VPMOVM2D   K1, Z8
+	VCMPPS     $0x03, Z0, Z0, K1
+	VPMOVM2D   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VPMOVD2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
+	ADDQ       instruction_imm+0(AX), BX
+	MOVQ       instruction_b+operand_cursor+0(AX), SI
+	MOVQ       (DI)(SI*1), SI
+	ADDQ       instruction_b+operand_offset+0(AX), SI
+	ADDQ       (SI), BX
+	MOVQ       BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
-// func foldMaxF64_AVX512<>()
+// func leadMaxF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
-TEXT ·foldMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+TEXT ·leadMaxF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VCMPPS     $0x06, Z8, Z0, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VCMPPS     $0x06, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VCMPPS     $0x06, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VCMPPS     $0x06, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VCMPPS     $0x06, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VCMPPS     $0x06, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VCMPPS     $0x06, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VCMPPS     $0x06, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMaxF32ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxF32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VANDPS       Z1, Z0, Z8
-	VANDPS       Z3, Z2, Z9
-	VANDPS       Z9, Z8, Z8
-	VANDPS       Z5, Z4, Z9
-	VANDPS       Z7, Z6, Z10
-	VANDPS       Z10, Z9, Z9
-	VANDPS       Z9, Z8, Z8
-	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z9
-	VORPS        Z9, Z8, Z8
-	VMAXPD       Z1, Z0, Z10
-	VMAXPD       Z3, Z2, Z11
-	VMAXPD       Z11, Z10, Z10
-	VMAXPD       Z5, Z4, Z11
-	VMAXPD       Z7, Z6, Z12
-	VMAXPD       Z12, Z11, Z11
-	VMAXPD       Z11, Z10, Z10
-	VANDPS       Z8, Z10, Z8
-	VCMPPD       $0x07, Z0, Z1, K1
-	VCMPPD       $0x07, Z2, Z3, K1, K1
-	VCMPPD       $0x07, Z4, Z5, K1, K1
-	VCMPPD       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VMOVUPS      (DX), Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPD       Z10, Z8, Z9
-	VANDPS       Z11, Z9, Z9
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVUPS      Z8, (DX)
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VCMPPS       $0x06, Z9, Z0, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VCMPPS       $0x06, Z9, Z1, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VCMPPS       $0x06, Z9, Z2, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VCMPPS       $0x06, Z9, Z3, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VCMPPS       $0x06, Z9, Z4, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VCMPPS       $0x06, Z9, Z5, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VCMPPS       $0x06, Z9, Z6, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VCMPPS       $0x06, Z9, Z7, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
 
+// func foldMaxF64_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·foldMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VRANGEPD $0x05, Z1, Z0, Z8
+	VRANGEPD $0x05, Z3, Z2, Z9
+	VRANGEPD $0x05, Z9, Z8, Z8
+	VRANGEPD $0x05, Z5, Z4, Z9
+	VRANGEPD $0x05, Z7, Z6, Z10
+	VRANGEPD $0x05, Z10, Z9, Z9
+	VRANGEPD $0x05, Z9, Z8, Z8
+	VCMPPD   $0x07, Z0, Z1, K1
+	VCMPPD   $0x07, Z2, Z3, K1, K1
+	VCMPPD   $0x07, Z4, Z5, K1, K1
+	VCMPPD   $0x07, Z6, Z7, K1, K1
+	KNOTW    K1, K1
+	VPMOVM2Q K1, Z9
+	VORPS    Z9, Z8, Z8
+	VMOVUPS  (DX), Z9
+	VRANGEPD $0x05, Z9, Z8, Z10
+	VCMPPD   $0x03, Z9, Z8, K1
+	VPMOVM2Q K1, Z8
+	VORPS    Z8, Z10, Z8
+	VMOVUPS  Z8, (DX)
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
+
 // func finishMaxF64_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z9
-	VANDPS       Z9, Z8, Z10
-	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z11
-	VORPS        Z11, Z10, Z10
-	VMAXPD       Z9, Z8, Z12
-	VANDPS       Z10, Z12, Z10
-	VCMPPD       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z9
-	VANDPS       Z9, Z8, Z10
-	VORPS        Z11, Z10, Z10
-	VMAXPD       Z9, Z8, Z12
-	VANDPS       Z10, Z12, Z10
-	VCMPPD       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VPERMILPS    $0x4e, Z8, Z9
-	VANDPS       Z9, Z8, Z10
-	VORPS        Z11, Z10, Z10
-	VMAXPD       Z9, Z8, Z11
-	VANDPS       Z10, Z11, Z10
-	VCMPPD       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z10, Z8
-	MOVQ         instruction_b+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VMOVSD       X8, (DX)
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	MOVQ       instruction_b+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_b+operand_offset+0(AX), DX
+	VMOVSD     X8, (DX)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
 
 // func bestMaxF64_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
@@ -9641,150 +9879,359 @@ TEXT ·bestMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISD     X8, X8
-	JPS          done
-	VANDPS       Z1, Z0, Z8
-	VANDPS       Z3, Z2, Z9
-	VANDPS       Z9, Z8, Z8
-	VANDPS       Z5, Z4, Z9
-	VANDPS       Z7, Z6, Z10
-	VANDPS       Z10, Z9, Z9
-	VANDPS       Z9, Z8, Z8
-	VBROADCASTSD bits7fffffffffffffff<>+0(SB), Z9
-	VORPS        Z9, Z8, Z8
-	VMAXPD       Z1, Z0, Z10
-	VMAXPD       Z3, Z2, Z11
-	VMAXPD       Z11, Z10, Z10
-	VMAXPD       Z5, Z4, Z11
-	VMAXPD       Z7, Z6, Z12
-	VMAXPD       Z12, Z11, Z11
-	VMAXPD       Z11, Z10, Z10
-	VANDPS       Z8, Z10, Z8
-	VCMPPD       $0x07, Z0, Z1, K1
-	VCMPPD       $0x07, Z2, Z3, K1, K1
-	VCMPPD       $0x07, Z4, Z5, K1, K1
-	VCMPPD       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPD       Z10, Z8, Z12
-	VANDPS       Z11, Z12, Z11
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPD       Z10, Z8, Z12
-	VANDPS       Z11, Z12, Z11
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VPERMILPS    $0x4e, Z8, Z10
-	VANDPS       Z10, Z8, Z11
-	VORPS        Z9, Z11, Z11
-	VMAXPD       Z10, Z8, Z9
-	VANDPS       Z11, Z9, Z9
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVSD       X8, (DX)
-	VCMPPD       $0x00, Z8, Z7, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z7, Z7, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, BX
-	TZCNTQ       BX, BX
-	LEAQ         56(BX), BX
-	VCMPPD       $0x00, Z8, Z6, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z6, Z6, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         48(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z5, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z5, Z5, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         40(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z4, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z4, Z4, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         32(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z3, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z3, Z3, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         24(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z2, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z2, Z2, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         16(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z1, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z1, Z1, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         8(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z0, K1
-	VPMOVM2Q     K1, Z8
-	VCMPPD       $0x03, Z0, Z0, K1
-	VPMOVM2Q     K1, Z9
-	VORPS        Z9, Z8, Z8
-	VPMOVQ2M     Z8, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         (SI), SI
-	CMOVQCC      SI, BX
-	ADDQ         instruction_imm+0(AX), BX
-	MOVQ         instruction_b+operand_cursor+0(AX), SI
-	MOVQ         (DI)(SI*1), SI
-	ADDQ         instruction_b+operand_offset+0(AX), SI
-	ADDQ         (SI), BX
-	MOVQ         BX, 64(DX)
+	VUCOMISD   X8, X8
+	JPS        done
+	VRANGEPD   $0x05, Z1, Z0, Z8
+	VRANGEPD   $0x05, Z3, Z2, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z8
+	VRANGEPD   $0x05, Z5, Z4, Z9
+	VRANGEPD   $0x05, Z7, Z6, Z10
+	VRANGEPD   $0x05, Z10, Z9, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z8
+	VCMPPD     $0x07, Z0, Z1, K1
+	VCMPPD     $0x07, Z2, Z3, K1, K1
+	VCMPPD     $0x07, Z4, Z5, K1, K1
+	VCMPPD     $0x07, Z6, Z7, K1, K1
+	KNOTW      K1, K1
+	VPMOVM2Q   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPD   $0x05, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VMOVSD     X8, (DX)
+	VCMPPD     $0x00, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z7, Z7, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, BX
+	TZCNTQ     BX, BX
+	LEAQ       56(BX), BX
+	VCMPPD     $0x00, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z6, Z6, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z5, Z5, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       40(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z4, Z4, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z3, Z3, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       24(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z2, Z2, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z1, Z1, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       8(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z0, K1
+	VPMOVM2Q   K1, Z8
+	VCMPPD     $0x03, Z0, Z0, K1
+	VPMOVM2Q   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VPMOVQ2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
+	ADDQ       instruction_imm+0(AX), BX
+	MOVQ       instruction_b+operand_cursor+0(AX), SI
+	MOVQ       (DI)(SI*1), SI
+	ADDQ       instruction_b+operand_offset+0(AX), SI
+	ADDQ       (SI), BX
+	MOVQ       BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
+
+// func leadMaxF64_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VCMPPD     $0x06, Z8, Z0, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VCMPPD     $0x06, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VCMPPD     $0x06, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VCMPPD     $0x06, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VCMPPD     $0x06, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VCMPPD     $0x06, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VCMPPD     $0x06, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VCMPPD     $0x06, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMaxF64ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMaxF64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VCMPPD       $0x06, Z9, Z0, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VCMPPD       $0x06, Z9, Z1, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VCMPPD       $0x06, Z9, Z2, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VCMPPD       $0x06, Z9, Z3, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VCMPPD       $0x06, Z9, Z4, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VCMPPD       $0x06, Z9, Z5, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VCMPPD       $0x06, Z9, Z6, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VCMPPD       $0x06, Z9, Z7, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMinU32_AVX512<>()
 // Requires: AVX512F
@@ -9933,6 +10380,189 @@ challenged:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
+// func leadMinU32_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPUD    $0x06, Z0, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPUD    $0x06, Z1, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPUD    $0x06, Z2, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPUD    $0x06, Z3, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPUD    $0x06, Z4, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPUD    $0x06, Z5, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPUD    $0x06, Z6, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPUD    $0x06, Z7, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMinU32ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinU32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPUD      $0x06, Z0, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPUD      $0x06, Z1, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPUD      $0x06, Z2, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPUD      $0x06, Z3, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPUD      $0x06, Z4, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPUD      $0x06, Z5, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPUD      $0x06, Z6, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPUD      $0x06, Z7, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMinU64_AVX512<>()
 // Requires: AVX512F
 TEXT ·foldMinU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -10075,6 +10705,189 @@ challenged:
 	LEAQ       instruction__size+0(AX), AX
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
+
+// func leadMinU64_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPUQ    $0x06, Z0, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPUQ    $0x06, Z1, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPUQ    $0x06, Z2, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPUQ    $0x06, Z3, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPUQ    $0x06, Z4, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPUQ    $0x06, Z5, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPUQ    $0x06, Z6, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPUQ    $0x06, Z7, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMinU64ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinU64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPUQ      $0x06, Z0, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPUQ      $0x06, Z1, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPUQ      $0x06, Z2, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPUQ      $0x06, Z3, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPUQ      $0x06, Z4, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPUQ      $0x06, Z5, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPUQ      $0x06, Z6, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPUQ      $0x06, Z7, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 // func foldMinI32_AVX512<>()
 // Requires: AVX512F
@@ -10223,6 +11036,189 @@ challenged:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
+// func leadMinI32_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinI32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPD     $0x06, Z0, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPD     $0x06, Z1, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPD     $0x06, Z2, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPD     $0x06, Z3, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPD     $0x06, Z4, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPD     $0x06, Z5, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPD     $0x06, Z6, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPD     $0x06, Z7, Z8, K1
+	VPMOVM2D   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMinI32ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinI32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPD       $0x06, Z0, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPD       $0x06, Z1, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPD       $0x06, Z2, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPD       $0x06, Z3, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPD       $0x06, Z4, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPD       $0x06, Z5, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPD       $0x06, Z6, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPD       $0x06, Z7, Z9, K1
+	VPMOVM2D     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
+
 // func foldMinI64_AVX512<>()
 // Requires: AVX512F
 TEXT ·foldMinI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -10366,101 +11362,253 @@ challenged:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
-// func foldMinF32_AVX512<>()
+// func leadMinI64_AVX512<>()
 // Requires: AVX512DQ, AVX512F
-TEXT ·foldMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+TEXT ·leadMinI64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VPCMPQ     $0x06, Z0, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VPCMPQ     $0x06, Z1, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VPCMPQ     $0x06, Z2, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VPCMPQ     $0x06, Z3, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VPCMPQ     $0x06, Z4, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VPCMPQ     $0x06, Z5, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VPCMPQ     $0x06, Z6, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VPCMPQ     $0x06, Z7, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMinI64ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinI64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VORPS        Z1, Z0, Z8
-	VORPS        Z3, Z2, Z9
-	VORPS        Z9, Z8, Z8
-	VORPS        Z5, Z4, Z9
-	VORPS        Z7, Z6, Z10
-	VORPS        Z10, Z9, Z9
-	VORPS        Z9, Z8, Z8
-	VBROADCASTSD bits8000000080000000<>+0(SB), Z9
-	VANDPS       Z9, Z8, Z8
-	VMINPS       Z1, Z0, Z10
-	VMINPS       Z3, Z2, Z11
-	VMINPS       Z11, Z10, Z10
-	VMINPS       Z5, Z4, Z11
-	VMINPS       Z7, Z6, Z12
-	VMINPS       Z12, Z11, Z11
-	VMINPS       Z11, Z10, Z10
-	VORPS        Z8, Z10, Z8
-	VCMPPS       $0x07, Z0, Z1, K1
-	VCMPPS       $0x07, Z2, Z3, K1, K1
-	VCMPPS       $0x07, Z4, Z5, K1, K1
-	VCMPPS       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VMOVUPS      (DX), Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPS       Z10, Z8, Z9
-	VORPS        Z11, Z9, Z9
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVUPS      Z8, (DX)
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VPCMPQ       $0x06, Z0, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VPCMPQ       $0x06, Z1, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VPCMPQ       $0x06, Z2, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VPCMPQ       $0x06, Z3, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VPCMPQ       $0x06, Z4, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VPCMPQ       $0x06, Z5, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VPCMPQ       $0x06, Z6, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VPCMPQ       $0x06, Z7, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
 
+// func foldMinF32_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·foldMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VRANGEPS $0x04, Z1, Z0, Z8
+	VRANGEPS $0x04, Z3, Z2, Z9
+	VRANGEPS $0x04, Z9, Z8, Z8
+	VRANGEPS $0x04, Z5, Z4, Z9
+	VRANGEPS $0x04, Z7, Z6, Z10
+	VRANGEPS $0x04, Z10, Z9, Z9
+	VRANGEPS $0x04, Z9, Z8, Z8
+	VCMPPS   $0x07, Z0, Z1, K1
+	VCMPPS   $0x07, Z2, Z3, K1, K1
+	VCMPPS   $0x07, Z4, Z5, K1, K1
+	VCMPPS   $0x07, Z6, Z7, K1, K1
+	KNOTW    K1, K1
+	VPMOVM2D K1, Z9
+	VORPS    Z9, Z8, Z8
+	VMOVUPS  (DX), Z9
+	VRANGEPS $0x04, Z9, Z8, Z10
+	VCMPPS   $0x03, Z9, Z8, K1
+	VPMOVM2D K1, Z8
+	VORPS    Z8, Z10, Z8
+	VMOVUPS  Z8, (DX)
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
+
 // func finishMinF32_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z9
-	VORPS        Z9, Z8, Z10
-	VBROADCASTSD bits8000000080000000<>+0(SB), Z11
-	VANDPS       Z11, Z10, Z10
-	VMINPS       Z9, Z8, Z12
-	VORPS        Z10, Z12, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z9
-	VORPS        Z9, Z8, Z10
-	VANDPS       Z11, Z10, Z10
-	VMINPS       Z9, Z8, Z12
-	VORPS        Z10, Z12, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VPERMILPS    $0x4e, Z8, Z9
-	VORPS        Z9, Z8, Z10
-	VANDPS       Z11, Z10, Z10
-	VMINPS       Z9, Z8, Z12
-	VORPS        Z10, Z12, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VPERMILPS    $0xb1, Z8, Z9
-	VORPS        Z9, Z8, Z10
-	VANDPS       Z11, Z10, Z10
-	VMINPS       Z9, Z8, Z11
-	VORPS        Z10, Z11, Z10
-	VCMPPS       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z10, Z8
-	MOVQ         instruction_b+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VMOVSS       X8, (DX)
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	MOVQ       instruction_b+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_b+operand_offset+0(AX), DX
+	VMOVSS     X8, (DX)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
 
 // func bestMinF32_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
@@ -10493,246 +11641,424 @@ TEXT ·bestMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISS     X8, X8
-	JPS          done
-	VORPS        Z1, Z0, Z8
-	VORPS        Z3, Z2, Z9
-	VORPS        Z9, Z8, Z8
-	VORPS        Z5, Z4, Z9
-	VORPS        Z7, Z6, Z10
-	VORPS        Z10, Z9, Z9
-	VORPS        Z9, Z8, Z8
-	VBROADCASTSD bits8000000080000000<>+0(SB), Z9
-	VANDPS       Z9, Z8, Z8
-	VMINPS       Z1, Z0, Z10
-	VMINPS       Z3, Z2, Z11
-	VMINPS       Z11, Z10, Z10
-	VMINPS       Z5, Z4, Z11
-	VMINPS       Z7, Z6, Z12
-	VMINPS       Z12, Z11, Z11
-	VMINPS       Z11, Z10, Z10
-	VORPS        Z8, Z10, Z8
-	VCMPPS       $0x07, Z0, Z1, K1
-	VCMPPS       $0x07, Z2, Z3, K1, K1
-	VCMPPS       $0x07, Z4, Z5, K1, K1
-	VCMPPS       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPS       Z10, Z8, Z12
-	VORPS        Z11, Z12, Z11
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPS       Z10, Z8, Z12
-	VORPS        Z11, Z12, Z11
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VPERMILPS    $0x4e, Z8, Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPS       Z10, Z8, Z12
-	VORPS        Z11, Z12, Z11
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VPERMILPS    $0xb1, Z8, Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPS       Z10, Z8, Z9
-	VORPS        Z11, Z9, Z9
-	VCMPPS       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2D     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVSS       X8, (DX)
-	VCMPPS       $0x00, Z8, Z7, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z7, Z7, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, BX
-	TZCNTQ       BX, BX
-	LEAQ         112(BX), BX
-	VCMPPS       $0x00, Z8, Z6, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z6, Z6, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         96(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z5, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z5, Z5, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         80(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z4, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z4, Z4, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         64(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z3, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z3, Z3, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         48(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z2, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z2, Z2, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         32(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z1, K1
-	VPMOVM2D     K1, Z9
-	VCMPPS       $0x03, Z1, Z1, K1
-	VPMOVM2D     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVD2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         16(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPS       $0x00, Z8, Z0, K1
-	VPMOVM2D     K1, Z8
-	VCMPPS       $0x03, Z0, Z0, K1
-	VPMOVM2D     K1, Z9
-	VORPS        Z9, Z8, Z8
-	VPMOVD2M     Z8, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         (SI), SI
-	CMOVQCC      SI, BX
-	ADDQ         instruction_imm+0(AX), BX
-	MOVQ         instruction_b+operand_cursor+0(AX), SI
-	MOVQ         (DI)(SI*1), SI
-	ADDQ         instruction_b+operand_offset+0(AX), SI
-	ADDQ         (SI), BX
-	MOVQ         BX, 64(DX)
+	VUCOMISS   X8, X8
+	JPS        done
+	VRANGEPS   $0x04, Z1, Z0, Z8
+	VRANGEPS   $0x04, Z3, Z2, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z8
+	VRANGEPS   $0x04, Z5, Z4, Z9
+	VRANGEPS   $0x04, Z7, Z6, Z10
+	VRANGEPS   $0x04, Z10, Z9, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z8
+	VCMPPS     $0x07, Z0, Z1, K1
+	VCMPPS     $0x07, Z2, Z3, K1, K1
+	VCMPPS     $0x07, Z4, Z5, K1, K1
+	VCMPPS     $0x07, Z6, Z7, K1, K1
+	KNOTW      K1, K1
+	VPMOVM2D   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0xb1, Z8, Z9
+	VRANGEPS   $0x04, Z9, Z8, Z10
+	VCMPPS     $0x03, Z9, Z8, K1
+	VPMOVM2D   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VMOVSS     X8, (DX)
+	VCMPPS     $0x00, Z8, Z7, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z7, Z7, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, BX
+	TZCNTQ     BX, BX
+	LEAQ       112(BX), BX
+	VCMPPS     $0x00, Z8, Z6, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z6, Z6, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       96(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z5, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z5, Z5, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       80(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z4, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z4, Z4, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       64(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z3, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z3, Z3, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z2, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z2, Z2, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z1, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x03, Z1, Z1, K1
+	VPMOVM2D   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVD2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPS     $0x00, Z8, Z0, K1
+	VPMOVM2D   K1, Z8
+	VCMPPS     $0x03, Z0, Z0, K1
+	VPMOVM2D   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VPMOVD2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
+	ADDQ       instruction_imm+0(AX), BX
+	MOVQ       instruction_b+operand_cursor+0(AX), SI
+	MOVQ       (DI)(SI*1), SI
+	ADDQ       instruction_b+operand_offset+0(AX), SI
+	ADDQ       (SI), BX
+	MOVQ       BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
 
-// func foldMinF64_AVX512<>()
+// func leadMinF32_AVX512<>()
 // Requires: AVX512DQ, AVX512F
-TEXT ·foldMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+TEXT ·leadMinF32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VCMPPS     $0x06, Z0, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VCMPPS     $0x06, Z1, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VCMPPS     $0x06, Z2, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VCMPPS     $0x06, Z3, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VCMPPS     $0x06, Z4, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VCMPPS     $0x06, Z5, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VCMPPS     $0x06, Z6, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VCMPPS     $0x06, Z7, Z8, K1
+	VPMOVM2D   K1, Z9
+	VCMPPS     $0x07, Z8, Z8, K1
+	VPMOVM2D   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMinF32ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinF32ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ         instruction_a+operand_cursor+0(AX), DX
 	MOVQ         (DI)(DX*1), DX
 	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VORPS        Z1, Z0, Z8
-	VORPS        Z3, Z2, Z9
-	VORPS        Z9, Z8, Z8
-	VORPS        Z5, Z4, Z9
-	VORPS        Z7, Z6, Z10
-	VORPS        Z10, Z9, Z9
-	VORPS        Z9, Z8, Z8
-	VBROADCASTSD bits8000000000000000<>+0(SB), Z9
-	VANDPS       Z9, Z8, Z8
-	VMINPD       Z1, Z0, Z10
-	VMINPD       Z3, Z2, Z11
-	VMINPD       Z11, Z10, Z10
-	VMINPD       Z5, Z4, Z11
-	VMINPD       Z7, Z6, Z12
-	VMINPD       Z12, Z11, Z11
-	VMINPD       Z11, Z10, Z10
-	VORPS        Z8, Z10, Z8
-	VCMPPD       $0x07, Z0, Z1, K1
-	VCMPPD       $0x07, Z2, Z3, K1, K1
-	VCMPPD       $0x07, Z4, Z5, K1, K1
-	VCMPPD       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VMOVUPS      (DX), Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPD       Z10, Z8, Z9
-	VORPS        Z11, Z9, Z9
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVUPS      Z8, (DX)
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DX), Z9
+	VCMPPS       $0x06, Z0, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VCMPPS       $0x06, Z1, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VCMPPS       $0x06, Z2, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VCMPPS       $0x06, Z3, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VCMPPS       $0x06, Z4, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VCMPPS       $0x06, Z5, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VCMPPS       $0x06, Z6, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VCMPPS       $0x06, Z7, Z9, K1
+	VPMOVM2D     K1, Z10
+	VCMPPS       $0x07, Z9, Z9, K1
+	VPMOVM2D     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
 	LEAQ         instruction__size+0(AX), AX
 	MOVQ         instruction_handler+0(AX), DX
 	JMP          DX
 
+// func foldMinF64_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·foldMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ     instruction_a+operand_cursor+0(AX), DX
+	MOVQ     (DI)(DX*1), DX
+	ADDQ     instruction_a+operand_offset+0(AX), DX
+	VRANGEPD $0x04, Z1, Z0, Z8
+	VRANGEPD $0x04, Z3, Z2, Z9
+	VRANGEPD $0x04, Z9, Z8, Z8
+	VRANGEPD $0x04, Z5, Z4, Z9
+	VRANGEPD $0x04, Z7, Z6, Z10
+	VRANGEPD $0x04, Z10, Z9, Z9
+	VRANGEPD $0x04, Z9, Z8, Z8
+	VCMPPD   $0x07, Z0, Z1, K1
+	VCMPPD   $0x07, Z2, Z3, K1, K1
+	VCMPPD   $0x07, Z4, Z5, K1, K1
+	VCMPPD   $0x07, Z6, Z7, K1, K1
+	KNOTW    K1, K1
+	VPMOVM2Q K1, Z9
+	VORPS    Z9, Z8, Z8
+	VMOVUPS  (DX), Z9
+	VRANGEPD $0x04, Z9, Z8, Z10
+	VCMPPD   $0x03, Z9, Z8, K1
+	VPMOVM2Q K1, Z8
+	VORPS    Z8, Z10, Z8
+	VMOVUPS  Z8, (DX)
+	LEAQ     instruction__size+0(AX), AX
+	MOVQ     instruction_handler+0(AX), DX
+	JMP      DX
+
 // func finishMinF64_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·finishMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ         instruction_a+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_a+operand_offset+0(AX), DX
-	VMOVUPS      (DX), Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z9
-	VORPS        Z9, Z8, Z10
-	VBROADCASTSD bits8000000000000000<>+0(SB), Z11
-	VANDPS       Z11, Z10, Z10
-	VMINPD       Z9, Z8, Z12
-	VORPS        Z10, Z12, Z10
-	VCMPPD       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z9
-	VORPS        Z9, Z8, Z10
-	VANDPS       Z11, Z10, Z10
-	VMINPD       Z9, Z8, Z12
-	VORPS        Z10, Z12, Z10
-	VCMPPD       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z10, Z8
-	VPERMILPS    $0x4e, Z8, Z9
-	VORPS        Z9, Z8, Z10
-	VANDPS       Z11, Z10, Z10
-	VMINPD       Z9, Z8, Z11
-	VORPS        Z10, Z11, Z10
-	VCMPPD       $0x07, Z8, Z9, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z10, Z8
-	MOVQ         instruction_b+operand_cursor+0(AX), DX
-	MOVQ         (DI)(DX*1), DX
-	ADDQ         instruction_b+operand_offset+0(AX), DX
-	VMOVSD       X8, (DX)
-	LEAQ         instruction__size+0(AX), AX
-	MOVQ         instruction_handler+0(AX), DX
-	JMP          DX
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	VMOVUPS    (DX), Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	MOVQ       instruction_b+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_b+operand_offset+0(AX), DX
+	VMOVSD     X8, (DX)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
 
 // func bestMinF64_AVX512<>()
 // Requires: AVX, AVX512DQ, AVX512F, BMI, CMOV
@@ -10765,150 +12091,359 @@ TEXT ·bestMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
 	JMP          DX
 
 challenged:
-	VUCOMISD     X8, X8
-	JPS          done
-	VORPS        Z1, Z0, Z8
-	VORPS        Z3, Z2, Z9
-	VORPS        Z9, Z8, Z8
-	VORPS        Z5, Z4, Z9
-	VORPS        Z7, Z6, Z10
-	VORPS        Z10, Z9, Z9
-	VORPS        Z9, Z8, Z8
-	VBROADCASTSD bits8000000000000000<>+0(SB), Z9
-	VANDPS       Z9, Z8, Z8
-	VMINPD       Z1, Z0, Z10
-	VMINPD       Z3, Z2, Z11
-	VMINPD       Z11, Z10, Z10
-	VMINPD       Z5, Z4, Z11
-	VMINPD       Z7, Z6, Z12
-	VMINPD       Z12, Z11, Z11
-	VMINPD       Z11, Z10, Z10
-	VORPS        Z8, Z10, Z8
-	VCMPPD       $0x07, Z0, Z1, K1
-	VCMPPD       $0x07, Z2, Z3, K1, K1
-	VCMPPD       $0x07, Z4, Z5, K1, K1
-	VCMPPD       $0x07, Z6, Z7, K1, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z8, Z8
-	VSHUFF64X2   $0x4e, Z8, Z8, Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPD       Z10, Z8, Z12
-	VORPS        Z11, Z12, Z11
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VSHUFF64X2   $0xb1, Z8, Z8, Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPD       Z10, Z8, Z12
-	VORPS        Z11, Z12, Z11
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z11, Z8
-	VPERMILPS    $0x4e, Z8, Z10
-	VORPS        Z10, Z8, Z11
-	VANDPS       Z9, Z11, Z11
-	VMINPD       Z10, Z8, Z9
-	VORPS        Z11, Z9, Z9
-	VCMPPD       $0x07, Z8, Z10, K1
-	KNOTW        K1, K1
-	VPMOVM2Q     K1, Z8
-	VORPS        Z8, Z9, Z8
-	VMOVSD       X8, (DX)
-	VCMPPD       $0x00, Z8, Z7, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z7, Z7, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, BX
-	TZCNTQ       BX, BX
-	LEAQ         56(BX), BX
-	VCMPPD       $0x00, Z8, Z6, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z6, Z6, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         48(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z5, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z5, Z5, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         40(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z4, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z4, Z4, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         32(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z3, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z3, Z3, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         24(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z2, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z2, Z2, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         16(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z1, K1
-	VPMOVM2Q     K1, Z9
-	VCMPPD       $0x03, Z1, Z1, K1
-	VPMOVM2Q     K1, Z10
-	VORPS        Z10, Z9, Z9
-	VPMOVQ2M     Z9, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         8(SI), SI
-	CMOVQCC      SI, BX
-	VCMPPD       $0x00, Z8, Z0, K1
-	VPMOVM2Q     K1, Z8
-	VCMPPD       $0x03, Z0, Z0, K1
-	VPMOVM2Q     K1, Z9
-	VORPS        Z9, Z8, Z8
-	VPMOVQ2M     Z8, K1
-	KMOVW        K1, SI
-	TZCNTQ       SI, SI
-	LEAQ         (SI), SI
-	CMOVQCC      SI, BX
-	ADDQ         instruction_imm+0(AX), BX
-	MOVQ         instruction_b+operand_cursor+0(AX), SI
-	MOVQ         (DI)(SI*1), SI
-	ADDQ         instruction_b+operand_offset+0(AX), SI
-	ADDQ         (SI), BX
-	MOVQ         BX, 64(DX)
+	VUCOMISD   X8, X8
+	JPS        done
+	VRANGEPD   $0x04, Z1, Z0, Z8
+	VRANGEPD   $0x04, Z3, Z2, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z8
+	VRANGEPD   $0x04, Z5, Z4, Z9
+	VRANGEPD   $0x04, Z7, Z6, Z10
+	VRANGEPD   $0x04, Z10, Z9, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z8
+	VCMPPD     $0x07, Z0, Z1, K1
+	VCMPPD     $0x07, Z2, Z3, K1, K1
+	VCMPPD     $0x07, Z4, Z5, K1, K1
+	VCMPPD     $0x07, Z6, Z7, K1, K1
+	KNOTW      K1, K1
+	VPMOVM2Q   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VSHUFF64X2 $0x4e, Z8, Z8, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VSHUFF64X2 $0xb1, Z8, Z8, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VPERMILPS  $0x4e, Z8, Z9
+	VRANGEPD   $0x04, Z9, Z8, Z10
+	VCMPPD     $0x03, Z9, Z8, K1
+	VPMOVM2Q   K1, Z8
+	VORPS      Z8, Z10, Z8
+	VMOVSD     X8, (DX)
+	VCMPPD     $0x00, Z8, Z7, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z7, Z7, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, BX
+	TZCNTQ     BX, BX
+	LEAQ       56(BX), BX
+	VCMPPD     $0x00, Z8, Z6, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z6, Z6, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       48(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z5, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z5, Z5, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       40(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z4, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z4, Z4, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       32(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z3, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z3, Z3, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       24(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z2, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z2, Z2, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       16(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z1, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x03, Z1, Z1, K1
+	VPMOVM2Q   K1, Z10
+	VORPS      Z10, Z9, Z9
+	VPMOVQ2M   Z9, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       8(SI), SI
+	CMOVQCC    SI, BX
+	VCMPPD     $0x00, Z8, Z0, K1
+	VPMOVM2Q   K1, Z8
+	VCMPPD     $0x03, Z0, Z0, K1
+	VPMOVM2Q   K1, Z9
+	VORPS      Z9, Z8, Z8
+	VPMOVQ2M   Z8, K1
+	KMOVW      K1, SI
+	TZCNTQ     SI, SI
+	LEAQ       (SI), SI
+	CMOVQCC    SI, BX
+	ADDQ       instruction_imm+0(AX), BX
+	MOVQ       instruction_b+operand_cursor+0(AX), SI
+	MOVQ       (DI)(SI*1), SI
+	ADDQ       instruction_b+operand_offset+0(AX), SI
+	ADDQ       (SI), BX
+	MOVQ       BX, 64(DX)
 
 done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
+
+// func leadMinF64_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinF64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ       instruction_a+operand_cursor+0(AX), DX
+	MOVQ       (DI)(DX*1), DX
+	ADDQ       instruction_a+operand_offset+0(AX), DX
+	MOVQ       instruction_b+operand_cursor+0(AX), BX
+	MOVQ       (DI)(BX*1), BX
+	ADDQ       instruction_b+operand_offset+0(AX), BX
+	MOVQ       instruction_imm+0(AX), SI
+	ADDQ       DX, SI
+	VMOVUPS    (DX), Z8
+	VCMPPD     $0x06, Z0, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z0, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    (BX), Z10
+	VPTERNLOGD $0xca, (SI), Z10, Z9
+	VMOVUPS    Z8, (DX)
+	VMOVUPS    Z9, (SI)
+	VMOVUPS    64(DX), Z8
+	VCMPPD     $0x06, Z1, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z1, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    64(BX), Z10
+	VPTERNLOGD $0xca, 64(SI), Z10, Z9
+	VMOVUPS    Z8, 64(DX)
+	VMOVUPS    Z9, 64(SI)
+	VMOVUPS    128(DX), Z8
+	VCMPPD     $0x06, Z2, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z2, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    128(BX), Z10
+	VPTERNLOGD $0xca, 128(SI), Z10, Z9
+	VMOVUPS    Z8, 128(DX)
+	VMOVUPS    Z9, 128(SI)
+	VMOVUPS    192(DX), Z8
+	VCMPPD     $0x06, Z3, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z3, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    192(BX), Z10
+	VPTERNLOGD $0xca, 192(SI), Z10, Z9
+	VMOVUPS    Z8, 192(DX)
+	VMOVUPS    Z9, 192(SI)
+	VMOVUPS    256(DX), Z8
+	VCMPPD     $0x06, Z4, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z4, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    256(BX), Z10
+	VPTERNLOGD $0xca, 256(SI), Z10, Z9
+	VMOVUPS    Z8, 256(DX)
+	VMOVUPS    Z9, 256(SI)
+	VMOVUPS    320(DX), Z8
+	VCMPPD     $0x06, Z5, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z5, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    320(BX), Z10
+	VPTERNLOGD $0xca, 320(SI), Z10, Z9
+	VMOVUPS    Z8, 320(DX)
+	VMOVUPS    Z9, 320(SI)
+	VMOVUPS    384(DX), Z8
+	VCMPPD     $0x06, Z6, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z6, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    384(BX), Z10
+	VPTERNLOGD $0xca, 384(SI), Z10, Z9
+	VMOVUPS    Z8, 384(DX)
+	VMOVUPS    Z9, 384(SI)
+	VMOVUPS    448(DX), Z8
+	VCMPPD     $0x06, Z7, Z8, K1
+	VPMOVM2Q   K1, Z9
+	VCMPPD     $0x07, Z8, Z8, K1
+	VPMOVM2Q   K1, Z10
+	VANDPS     Z10, Z9, Z9
+	VMOVUPS    Z9, Z10
+	VPTERNLOGD $0xca, Z8, Z7, Z10
+	VMOVUPS    Z10, Z8
+	VMOVUPS    448(BX), Z10
+	VPTERNLOGD $0xca, 448(SI), Z10, Z9
+	VMOVUPS    Z8, 448(DX)
+	VMOVUPS    Z9, 448(SI)
+	LEAQ       instruction__size+0(AX), AX
+	MOVQ       instruction_handler+0(AX), DX
+	JMP        DX
+
+// func leadMinF64ScalarB_AVX512<>()
+// Requires: AVX512DQ, AVX512F
+TEXT ·leadMinF64ScalarB_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ         instruction_a+operand_cursor+0(AX), DX
+	MOVQ         (DI)(DX*1), DX
+	ADDQ         instruction_a+operand_offset+0(AX), DX
+	MOVQ         instruction_b+operand_cursor+0(AX), BX
+	MOVQ         (DI)(BX*1), BX
+	ADDQ         instruction_b+operand_offset+0(AX), BX
+	MOVQ         instruction_imm+0(AX), SI
+	ADDQ         DX, SI
+	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DX), Z9
+	VCMPPD       $0x06, Z0, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z0, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, (SI), Z8, Z10
+	VMOVUPS      Z9, (DX)
+	VMOVUPS      Z10, (SI)
+	VMOVUPS      64(DX), Z9
+	VCMPPD       $0x06, Z1, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z1, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 64(SI), Z8, Z10
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 64(SI)
+	VMOVUPS      128(DX), Z9
+	VCMPPD       $0x06, Z2, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z2, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 128(SI), Z8, Z10
+	VMOVUPS      Z9, 128(DX)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(DX), Z9
+	VCMPPD       $0x06, Z3, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z3, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 192(SI), Z8, Z10
+	VMOVUPS      Z9, 192(DX)
+	VMOVUPS      Z10, 192(SI)
+	VMOVUPS      256(DX), Z9
+	VCMPPD       $0x06, Z4, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z4, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 256(SI), Z8, Z10
+	VMOVUPS      Z9, 256(DX)
+	VMOVUPS      Z10, 256(SI)
+	VMOVUPS      320(DX), Z9
+	VCMPPD       $0x06, Z5, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z5, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 320(SI), Z8, Z10
+	VMOVUPS      Z9, 320(DX)
+	VMOVUPS      Z10, 320(SI)
+	VMOVUPS      384(DX), Z9
+	VCMPPD       $0x06, Z6, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z6, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 384(SI), Z8, Z10
+	VMOVUPS      Z9, 384(DX)
+	VMOVUPS      Z10, 384(SI)
+	VMOVUPS      448(DX), Z9
+	VCMPPD       $0x06, Z7, Z9, K1
+	VPMOVM2Q     K1, Z10
+	VCMPPD       $0x07, Z9, Z9, K1
+	VPMOVM2Q     K1, Z11
+	VANDPS       Z11, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VPTERNLOGD   $0xca, Z9, Z7, Z11
+	VMOVUPS      Z11, Z9
+	VPTERNLOGD   $0xca, 448(SI), Z8, Z10
+	VMOVUPS      Z9, 448(DX)
+	VMOVUPS      Z10, 448(SI)
+	LEAQ         instruction__size+0(AX), AX
+	MOVQ         instruction_handler+0(AX), DX
+	JMP          DX
 
 DATA ·handlersAVX512+0(SB)/8, $·halt_AVX512<>(SB)
 DATA ·handlersAVX512+8(SB)/8, $·leave_AVX512<>(SB)
@@ -11168,37 +12703,61 @@ DATA ·handlersAVX512+2032(SB)/8, $·finishMulF64_AVX512<>(SB)
 DATA ·handlersAVX512+2040(SB)/8, $·foldMaxU32_AVX512<>(SB)
 DATA ·handlersAVX512+2048(SB)/8, $·finishMaxU32_AVX512<>(SB)
 DATA ·handlersAVX512+2056(SB)/8, $·bestMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2064(SB)/8, $·foldMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2072(SB)/8, $·finishMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2080(SB)/8, $·bestMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2088(SB)/8, $·foldMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2096(SB)/8, $·finishMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2104(SB)/8, $·bestMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2112(SB)/8, $·foldMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2120(SB)/8, $·finishMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2128(SB)/8, $·bestMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2136(SB)/8, $·foldMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2144(SB)/8, $·finishMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2152(SB)/8, $·bestMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2160(SB)/8, $·foldMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2168(SB)/8, $·finishMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2176(SB)/8, $·bestMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2184(SB)/8, $·foldMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2192(SB)/8, $·finishMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2200(SB)/8, $·bestMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2208(SB)/8, $·foldMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2216(SB)/8, $·finishMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2224(SB)/8, $·bestMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2232(SB)/8, $·foldMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2240(SB)/8, $·finishMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2248(SB)/8, $·bestMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2256(SB)/8, $·foldMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2264(SB)/8, $·finishMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2272(SB)/8, $·bestMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2280(SB)/8, $·foldMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2288(SB)/8, $·finishMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2296(SB)/8, $·bestMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2304(SB)/8, $·foldMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2312(SB)/8, $·finishMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2320(SB)/8, $·bestMinF64_AVX512<>(SB)
-GLOBL ·handlersAVX512(SB), RODATA|NOPTR, $2328
+DATA ·handlersAVX512+2064(SB)/8, $·leadMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2072(SB)/8, $·leadMaxU32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2080(SB)/8, $·foldMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2088(SB)/8, $·finishMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2096(SB)/8, $·bestMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2104(SB)/8, $·leadMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2112(SB)/8, $·leadMaxU64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2120(SB)/8, $·foldMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2128(SB)/8, $·finishMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2136(SB)/8, $·bestMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2144(SB)/8, $·leadMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2152(SB)/8, $·leadMaxI32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2160(SB)/8, $·foldMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2168(SB)/8, $·finishMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2176(SB)/8, $·bestMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2184(SB)/8, $·leadMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2192(SB)/8, $·leadMaxI64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2200(SB)/8, $·foldMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2208(SB)/8, $·finishMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2216(SB)/8, $·bestMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2224(SB)/8, $·leadMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2232(SB)/8, $·leadMaxF32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2240(SB)/8, $·foldMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2248(SB)/8, $·finishMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2256(SB)/8, $·bestMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2264(SB)/8, $·leadMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2272(SB)/8, $·leadMaxF64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2280(SB)/8, $·foldMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2288(SB)/8, $·finishMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2296(SB)/8, $·bestMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2304(SB)/8, $·leadMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2312(SB)/8, $·leadMinU32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2320(SB)/8, $·foldMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2328(SB)/8, $·finishMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2336(SB)/8, $·bestMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2344(SB)/8, $·leadMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2352(SB)/8, $·leadMinU64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2360(SB)/8, $·foldMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2368(SB)/8, $·finishMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2376(SB)/8, $·bestMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2384(SB)/8, $·leadMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2392(SB)/8, $·leadMinI32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2400(SB)/8, $·foldMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2408(SB)/8, $·finishMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2416(SB)/8, $·bestMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2424(SB)/8, $·leadMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2432(SB)/8, $·leadMinI64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2440(SB)/8, $·foldMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2448(SB)/8, $·finishMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2456(SB)/8, $·bestMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2464(SB)/8, $·leadMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2472(SB)/8, $·leadMinF32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2480(SB)/8, $·foldMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2488(SB)/8, $·finishMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2496(SB)/8, $·bestMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2504(SB)/8, $·leadMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2512(SB)/8, $·leadMinF64ScalarB_AVX512<>(SB)
+GLOBL ·handlersAVX512(SB), RODATA|NOPTR, $2520

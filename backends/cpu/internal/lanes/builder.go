@@ -269,16 +269,22 @@ func (p Place) Reduce(code op.Code, identity Value, blocks []Value) {
 	p.finish(code, identity.DType, state)
 }
 
-// Best writes a row's Max or Min to p, and to index, as an integer of type t, the place of its first NaN, or else of the first
+// Best writes a row's Max or Min to p, and to index, as an integer of the same size, the place of its first NaN, or else of the first
 // element that equals it. That is 0 if it is the identity. The i64 scalar first is the place of the blocks' start.
-func (p Place) Best(code op.Code, identity Value, blocks []Value, first Value, index Place, t dtype.DType) {
+func (p Place) Best(code op.Code, identity Value, blocks []Value, first Value, index Place) {
 	leader, place := p.b.newState(identity), p.b.newState(p.b.Bits(dtype.I64, 0))
 	for i, x := range blocks {
 		args := [3]nodeID{x.id, leader, first.id}
 		p.b.effect(node{operation: arithmetic(best, code, x.DType), args: args, imm: i * p.b.width / 2, scope: eachBlock})
 	}
 	p.finish(code, identity.DType, leader)
-	index.finish(op.Add, t, place)
+	index.finish(op.Add, unsigned(identity.DType), place)
+}
+
+// Lead keeps at p each lane's Max or Min so far, or its first NaN. Where x takes
+// the lead, place goes to the block that lies some bytes after p.
+func (p Place) Lead(code op.Code, x, place Value, distance int) {
+	p.b.effect(node{operation: arithmetic(lead, code, x.DType), args: [3]nodeID{x.id, p.id(), place.id}, imm: distance, scope: eachBlock})
 }
 
 func (b *Builder) newState(identity Value) nodeID {

@@ -83,13 +83,13 @@ func (c *compiler) chain(ids []nodeID) {
 			if i > 0 || s.reload {
 				c.lastUse[c.owner(arg)] = len(c.steps)
 			}
-			if i > 0 && c.nodes[arg].isScalar() && (s.kind == compute || s.kind == mulAdd) {
+			if i > 0 && c.nodes[arg].isScalar() && (s.kind == compute || s.kind == mulAdd || s.kind == lead) {
 				c.steps[len(c.steps)-1].scalars |= 1 << (i - 1)
 			}
 		}
 		switch s.kind {
 		case prefetch, seed, finish:
-		case store, spill, scatter, fold, best:
+		case store, spill, scatter, fold, best, lead:
 			held = s.args[0]
 		default:
 			held = id

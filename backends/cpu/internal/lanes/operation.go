@@ -89,6 +89,7 @@ const (
 	fold                             // combines the lanes of x into the state a
 	finish                           // b = the one element that the state a combines to
 	best                             // the states a and a+1 become x's extreme and its place b+imm+lane, if that wins
+	lead                             // the same in each lane: the blocks at a and a+imm become x and b, where x wins
 	prefix                           // x = its running result, from the scalar a, which is updated
 )
 

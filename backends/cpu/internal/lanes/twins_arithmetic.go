@@ -132,7 +132,7 @@ func numberTwin[T number, W word](o operation) twin {
 	case evens, odds, zipLow, zipHigh:
 		return shuffleTwin[W](o.kind)
 	default:
-		return reductionTwin[T](o)
+		return reductionTwin[T, W](o)
 	}
 }
 
@@ -248,7 +248,13 @@ func shuffleTwin[W word](k kind) twin {
 	}
 }
 
-func reductionTwin[T number](o operation) twin {
+// beats reports whether x takes the lead as a Max or Min. The first NaN keeps it.
+func beats[T number](code op.Code, x, leader T) bool {
+	loses := code == op.Max && x <= leader || code == op.Min && x >= leader
+	return !loses && !math.IsNaN(float64(leader))
+}
+
+func reductionTwin[T number, W word](o operation) twin {
 	perLine := lineBytes / sizeOf[T]()
 	// halve folds a copy of some lanes onto itself until n are left.
 	halve := func(f *frame, lanes []T, n int) []T {
@@ -271,9 +277,17 @@ func reductionTwin[T number](o operation) twin {
 		return func(f *frame, state, place sdk.Ptr, in *instruction) {
 			leader := at[T](state)
 			for i, lane := range lanesAt[T](f, f.self) {
-				loses := o.code == op.Max && lane <= *leader || o.code == op.Min && lane >= *leader
-				if !loses && !math.IsNaN(float64(*leader)) {
+				if beats(o.code, lane, *leader) {
 					*leader, *at[int](state.Add(lineBytes)) = lane, *at[int](place)+in.imm+i
+				}
+			}
+		}
+	case lead:
+		return func(f *frame, state, place sdk.Ptr, in *instruction) {
+			leaders, places := lanesAt[T](f, state), lanesAt[W](f, state.Add(in.imm))
+			for i, lane := range lanesAt[T](f, f.self) {
+				if beats(o.code, lane, leaders[i]) {
+					leaders[i], places[i] = lane, lanesAt[W](f, place)[i]
 				}
 			}
 		}

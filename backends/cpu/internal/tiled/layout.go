@@ -38,6 +38,8 @@ const (
 	sequentialTerms = 64
 	// A side of this many elements keeps a transposed tile's runs long enough for memory.
 	transposeSide = 256
+	// stagedTile is the elements that stay in the first-level cache, between a copy and the passes over it.
+	stagedTile = 4096
 	// residentBytes is what stays in a core's second-level cache from one pass to the next.
 	residentBytes = 256 << 10
 )
@@ -114,23 +116,34 @@ func (p *plan) cut(s space) layout {
 	rows, width := max(tile/allLanes, 1), tile
 	switch {
 	case transposed:
+		if p.reduced != none {
+			tile = min(tile, stagedTile)
+		}
 		width = max(tile/allRows, transposeSide)
 		rows = max(tile/min(width, allLanes), transposeSide)
 	case p.reduced == s.row && p.revisits():
 		width = min(max(residentBytes/4/allRows, transposeSide), tile)
 	}
-	if p.reduced == s.row {
+	switch {
+	case p.reduced == s.row:
 		rows = sequentialTerms
-	} else if p.reduced != none && p.sums() {
+	case p.sums():
 		width = min(width, sequentialTerms*lanes.Width(p.Level))
+	case p.reduced != none && p.running == none && !transposed && !p.revisits():
+		// Leaders change ever more rarely as a chunk goes on.
+		width *= 8
 	}
 
 	for _, axis := range s.lanes {
 		l.extent[axis] = p.Shape[axis]
 	}
 	l.extent[s.row] = evenly(allRows, rows, 1)
-	// Whole blocks keep every tile's start aligned.
-	l.extent[s.lanes[0]] = evenly(p.Shape[s.lanes[0]], max(width/inner, 1), lanes.MaxWidth/min(inner&-inner, lanes.MaxWidth))
+	// Whole blocks keep every tile's start aligned, if a tile has room for them.
+	steps, unit := max(width/inner, 1), lanes.MaxWidth/min(inner&-inner, lanes.MaxWidth)
+	if unit > steps && inner > 1 {
+		unit = 1
+	}
+	l.extent[s.lanes[0]] = evenly(p.Shape[s.lanes[0]], steps, unit)
 	return l
 }
 
@@ -190,7 +203,8 @@ func (p *plan) estimate(l *layout, work float64) float64 {
 	const (
 		perProgram, perRow = 100, 10
 		// perFinish combines a row's lanes, and perRun is the wait for memory at the start of a contiguous run.
-		perFinish, perRun = 40, 20
+		perFinish, perRun = 40, 80
+		bytesPerCycle     = 32
 		// perGathered is for one element, at an index that differs from lane to lane.
 		perGathered = 3
 	)
@@ -213,7 +227,8 @@ func (p *plan) estimate(l *layout, work float64) float64 {
 		}
 		all, here := o.count(p.Shape), o.count(l.extent)
 		if all*o.dtype.Size() > residentBytes {
-			tile += perRun * float64(here) / float64(p.run(o, l.extent))
+			elements, bytes := o.run(l.extent)
+			tile += float64(here/elements) * (perRun + float64(bytes)/bytesPerCycle)
 		}
 		if p.access(o, l.space) == staged {
 			s := p.newStage(o, l.space, l.extent)
@@ -233,16 +248,17 @@ func (p *plan) inBody(o *operand) bool {
 	return p.reduced == none || !o.written || o.strides[p.reduced] != 0
 }
 
-// run returns how many of an operand's elements within a tile lie together in memory.
-func (p *plan) run(o *operand, extent []int) int {
-	const line = 64
-	n, reach := 1, o.dtype.Size()
+// run returns how many of an operand's elements within a tile lie together in memory, and the bytes that they span.
+func (o *operand) run(extent []int) (n, reach int) {
+	// The processor's own prefetching crosses a gap of this size.
+	const gap = 256
+	n, reach = 1, o.dtype.Size()
 	used := make([]bool, len(extent))
 	for axis := 0; axis < len(extent); axis++ {
-		if stride := abs(o.strides[axis]); !used[axis] && stride != 0 && stride < reach+line && extent[axis] > 1 {
+		if stride := abs(o.strides[axis]); !used[axis] && stride != 0 && stride < reach+gap && extent[axis] > 1 {
 			n, reach = n*extent[axis], reach+stride*(extent[axis]-1)
 			used[axis], axis = true, -1
 		}
 	}
-	return n
+	return n, reach
 }

@@ -14,7 +14,11 @@ import (
 const bypassBytes = 16 << 20
 
 func (p *plan) bypasses(o *operand) bool {
-	return o.external() && o.count(p.Shape)*o.dtype.Size() >= bypassBytes
+	aligned := p.access(o, p.space) == contiguous
+	for axis, stride := range o.strides {
+		aligned = aligned && (stride%64 == 0 || slices.Contains(p.lanes, axis))
+	}
+	return o.external() && aligned && o.count(p.Shape)*o.dtype.Size() >= bypassBytes
 }
 
 // stream returns the address of an operand's first lane.

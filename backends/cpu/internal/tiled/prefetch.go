@@ -18,7 +18,7 @@ func (e *emitter) prefetch() {
 	for i := range e.operands {
 		o := &e.operands[i]
 		size, way := o.dtype.Size(), e.access(o, e.space)
-		if !o.plain() || o.strides[next] == 0 || o.count(e.Shape)*size <= residentBytes || o.written && way != staged {
+		if !o.plain() || o.strides[next] == 0 || o.count(e.Shape)*size <= residentBytes || o.written && e.bypasses(o) {
 			continue
 		}
 		ahead, span := lanes.Stream{Base: o.base, Offset: e.extent[next] * o.strides[next]}, size

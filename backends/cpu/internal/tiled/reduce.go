@@ -26,8 +26,30 @@ func combiner(code op.Code) op.Code {
 
 func (p *plan) argumentType(id op.NodeID) dtype.DType { return p.Nodes[p.Nodes[id].Args[0]].DType }
 
+// widest returns the 64-bit dtype that holds every value of t.
+func widest(t dtype.DType) dtype.DType {
+	switch {
+	case t.In(dtype.Floats):
+		return dtype.F64
+	case t.Size() == 8:
+		return t
+	default:
+		return dtype.I64
+	}
+}
+
+func findsPlace(code op.Code) bool { return code == op.ArgMax || code == op.ArgMin }
+
+// stateType returns the dtype that a reduction runs in. A place needs lanes of the same size.
+func (p *plan) stateType(id op.NodeID) dtype.DType {
+	if findsPlace(p.Nodes[id].Code) && p.Length() > math.MaxInt32 {
+		return widest(p.argumentType(id))
+	}
+	return p.argumentType(id)
+}
+
 func (e *emitter) identity(id op.NodeID) lanes.Value {
-	t := e.argumentType(id)
+	t := e.stateType(id)
 	identity := op.ScalarOf(map[op.Code]float64{
 		op.Add: math.Copysign(0, -1), op.Mul: 1, op.Max: math.Inf(-1), op.Min: math.Inf(1),
 	}[combiner(e.Nodes[id].Code)])
@@ -37,14 +59,10 @@ func (e *emitter) identity(id op.NodeID) lanes.Value {
 // state returns a reduction's arrays: its value, and then its place if it wants one.
 func (c *compiler) state(id op.NodeID) []*operand {
 	if c.states[id] == nil {
-		t := c.argumentType(id)
+		t := c.stateType(id)
 		c.states[id] = []*operand{c.perRowArray(t)}
-		if code := c.Nodes[id].Code; code == op.ArgMax || code == op.ArgMin {
-			place := dtype.I64
-			if t.Size() == 4 && c.Length() <= math.MaxInt32 {
-				place = dtype.I32
-			}
-			c.states[id] = append(c.states[id], c.perRowArray(place))
+		if findsPlace(c.Nodes[id].Code) {
+			c.states[id] = append(c.states[id], c.perRowArray(map[int]dtype.DType{4: dtype.I32, 8: dtype.I64}[t.Size()]))
 		}
 	}
 	return c.states[id]
@@ -66,7 +84,7 @@ func (e *emitter) result(id op.NodeID) value {
 
 // reduce adds the current elements to a reduction.
 func (e *emitter) reduce(id op.NodeID) {
-	x, state := e.value(e.Nodes[id].Args[0]), e.state(id)
+	x, state := e.cast(e.value(e.Nodes[id].Args[0]), e.argumentType(id), e.stateType(id)), e.state(id)
 	if !e.along() {
 		terms := []value{x}
 		for _, place := range state[1:] {
@@ -83,29 +101,21 @@ func (e *emitter) reduce(id op.NodeID) {
 		return
 	}
 	first := e.Number(lanes.Stream{Base: position, PerBlock: e.width}, dtype.I64)
-	total.Best(code, identity, x, first, e.place(in(partialArea, state[1])), state[1].dtype)
+	total.Best(code, identity, x, first, e.place(in(partialArea, state[1])))
 }
 
 // accumulate combines each lane's state with one that comes later in its row, and returns the new value.
 func (e *emitter) accumulate(id op.NodeID, later ...value) value {
 	state, code := e.state(id), combiner(e.Nodes[id].Code)
 	total := in(partialArea, state[0])
-	earlier := e.read(total)
 	if len(state) == 1 {
-		combined := later[0].apply(code, earlier)
+		combined := later[0].apply(code, e.read(total))
 		e.write(total, combined)
 		return combined
 	}
-	stays := later[0].apply(op.Le, earlier)
-	if code == op.Min {
-		stays = earlier.apply(op.Le, later[0])
+	for half, x := range later[0] {
+		e.place(total).Next(half).Lead(code, x, later[1][half], state[1].offset-total.offset)
 	}
-	if total.dtype.In(dtype.Floats) {
-		stays = stays.apply(op.Or, earlier.apply(op.Ne, earlier))
-	}
-	mask, place := e.narrowMask(stays), in(partialArea, state[1])
-	e.write(total, e.choose(mask, earlier, later[0]))
-	e.write(place, e.choose(mask, e.read(place), later[1]))
 	return nil
 }
 

@@ -46,10 +46,7 @@ func (e Engine) Scan(s *op.Scan) sdk.Kernel {
 		return last + 1
 	}
 	// Running in 64 bits keeps the error of a long f32 sum from growing.
-	wide := s.Accumulator
-	if wide.Size() == 4 {
-		wide = map[bool]dtype.DType{true: dtype.F64, false: dtype.U64}[wide == dtype.F32]
-	}
+	wide := widest(s.Accumulator)
 	then(op.Cast, s.Accumulator)
 	then(op.Cast, wide)
 	running := then(s.Combine, wide)

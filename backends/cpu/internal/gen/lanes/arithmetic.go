@@ -176,6 +176,13 @@ func (g *generator) pairwise(code string) binary {
 // floatExtreme sets dst to the Max or Min of some vectors. The instructions get NaNs and the
 // zeros wrong, so those are set apart: a maximum is negative only if every argument is.
 func (g *generator) floatExtreme(code string, t dtype, dst operand.Op, vs []operand.Op) {
+	if g.is512() {
+		// This instruction ranks the zeros, but still passes over a NaN.
+		choice := map[string]operand.U8{"Min": 0b01_00, "Max": 0b01_01}[code]
+		ranked := g.tree(vs, func(x, y operand.Op) operand.Op { return g.do(sized(t, g.VRANGEPS, g.VRANGEPD), choice, y, x) })
+		g.VORPS(g.anyNaN(t, vs), ranked, dst)
+		return
+	}
 	extreme, agree, other, rest := sized(t, g.VMAXPS, g.VMAXPD), g.VANDPS, g.VORPS, t.signBit()-1
 	if code == "Min" {
 		extreme, agree, other, rest = sized(t, g.VMINPS, g.VMINPD), g.VORPS, g.VANDPS, t.signBit()
@@ -188,7 +195,7 @@ func (g *generator) floatExtreme(code string, t dtype, dst operand.Op, vs []oper
 
 // anyNaN returns the mask of the lanes in which one of an even number of vectors has a NaN.
 func (g *generator) anyNaN(t dtype, vs []operand.Op) operand.Op {
-	if !g.is512() {
+	if !g.is512() || len(vs) == 2 {
 		mask := g.apply(g.comparison(unordered), t, vs[0], vs[1])
 		if len(vs) > 2 {
 			mask = g.or(mask, g.anyNaN(t, vs[2:]))

@@ -171,26 +171,44 @@ func (g *generator) store(t dtype, pack func() []operand.Op) {
 		g.label("tail")
 		g.TESTQ(room, room)
 		g.JLE(operand.LabelRef("done"))
-		staged := operand.Mem{Base: g.GP64()}
-		g.LEAQ(field(frame, "frame_spare"), staged.Base)
-		g.move(vs, g.vectors(staged))
-		g.copyShort(a, staged, room, size)
+		last := g.vector()
+		for i, v := range vs {
+			if g.VMOVUPS(v, last); i == len(vs)-1 {
+				break
+			}
+			g.CMPQ(room, operand.U8(g.vectorBytes))
+			g.JLT(operand.LabelRef("part"))
+			g.VMOVUPS(v, a)
+			g.ADDQ(operand.U8(g.vectorBytes), a.Base)
+			g.SUBQ(operand.U8(g.vectorBytes), room)
+		}
+		g.label("part")
+		g.storePart(a, last, room)
 		g.label("done")
 	})
 }
 
-// copyShort copies fewer than limit bytes, a power of two at a time.
-func (g *generator) copyShort(dst, src operand.Mem, bytes reg.Register, limit int) {
-	for size := limit / 2; size > 0; size /= 2 {
+// storePart stores the first bytes of a vector.
+func (g *generator) storePart(dst operand.Mem, v operand.Op, bytes reg.Register) {
+	if g.is512() {
+		mask, k := g.GP64(), g.K()
+		g.MOVQ(operand.I32(-1), mask)
+		g.BZHIQ(bytes, mask, mask)
+		g.KMOVQ(mask, k)
+		g.VMOVDQU8(v, k, dst)
+		return
+	}
+	src := operand.Mem{Base: g.GP64()}
+	g.LEAQ(field(frame, "frame_spare"), src.Base)
+	g.VMOVUPS(v, src)
+	for size := g.vectorBytes / 2; size > 0; size /= 2 {
 		skip := fmt.Sprintf("without%d", size)
 		g.TESTQ(operand.U32(size), bytes)
 		g.JEQ(operand.LabelRef(skip))
-		for offset := 0; offset < size; offset += 32 {
-			g.copyPiece(dst.Offset(offset), src.Offset(offset), min(size, 32))
-		}
-		g.ADDQ(operand.U32(size), src.Base)
-		g.ADDQ(operand.U32(size), dst.Base)
-		g.Label(skip)
+		g.copyPiece(dst, src, size)
+		g.ADDQ(operand.U8(size), src.Base)
+		g.ADDQ(operand.U8(size), dst.Base)
+		g.label(skip)
 	}
 }
 
@@ -198,8 +216,6 @@ func (g *generator) copyPiece(dst, src operand.Mem, size int) {
 	var via reg.Register
 	move := g.VMOVDQU
 	switch size {
-	case 32:
-		via = g.YMM()
 	case 16:
 		via = g.XMM()
 	case 8:

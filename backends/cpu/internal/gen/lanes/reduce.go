@@ -28,6 +28,9 @@ func (g *generator) reductions() {
 		for _, t := range numbers {
 			g.foldAndFinish(code, t)
 			g.define(operation{kind: "best", code: code, dtype: t}, func() { g.best(code, t) })
+			for _, scalars := range []int{0, 2} {
+				g.define(operation{kind: "lead", code: code, dtype: t, scalars: scalars}, func() { g.lead(code, t, scalars != 0) })
+			}
 		}
 	}
 }
@@ -94,6 +97,31 @@ func (g *generator) best(code string, t dtype) {
 	g.ADDQ(g.operand("b"), places)
 	g.MOVQ(places, state.Offset(lineBytes))
 	g.label("done")
+}
+
+func (g *generator) lead(code string, t dtype, onePlace bool) {
+	state, b, places := g.operand("a"), g.operand("b"), operand.Mem{Base: g.GP64()}
+	g.MOVQ(immediate(), places.Base)
+	g.ADDQ(state.Base, places.Base)
+	candidates := g.vectors(b)
+	if onePlace {
+		candidates = slices.Repeat([]operand.Op{g.broadcast(t, b)}, len(g.x))
+	}
+	for i, x := range g.x {
+		leader := g.held(g.vectors(state)[i])
+		first, second := x, leader
+		if code == "Min" {
+			first, second = leader, x
+		}
+		wins := g.apply(g.comparison(notLessOrEqual), t, first, second)
+		if t.float {
+			g.VANDPS(g.apply(g.comparison(ordered), t, leader, leader), wins, wins)
+		}
+		g.blend(leader, wins, x, leader)
+		g.blend(wins, wins, candidates[i], g.vectors(places)[i])
+		g.VMOVUPS(leader, g.vectors(state)[i])
+		g.VMOVUPS(wins, g.vectors(places)[i])
+	}
 }
 
 // challenges returns a mask that is not zero if any lane beats the leader or is a NaN.
