@@ -147,12 +147,14 @@ var gemmOperator = define(definition[gemmAttrs]{
 	},
 })
 
-// Linear returns x·weightᵀ + bias, where weight is [out, in]. Bias may be nil.
-func Linear(x, weight, bias *Tensor) *Tensor { return linearOperator.call(x, weight, bias) }
+// Linear returns x·weightᵀ + bias, where weight is [out, in], plain or [Quantized]. Bias may be nil.
+func Linear(x *Tensor, weight Weight, bias *Tensor) *Tensor {
+	return orMissing(weight).linear(x, bias, "")
+}
 
-// ActivatedLinear returns an activation of [Linear], and rounds only once.
-func ActivatedLinear(x, weight, bias *Tensor, activation Activation) *Tensor {
-	return linearOperator.with(linearAttrs{Activation: activation}).call(x, weight, bias)
+// ActivatedLinear returns an activation of [Linear]. With a plain weight it rounds only once.
+func ActivatedLinear(x *Tensor, weight Weight, bias *Tensor, activation Activation) *Tensor {
+	return orMissing(weight).linear(x, bias, activation)
 }
 
 // An Activation names a function for [ActivatedLinear].
@@ -166,6 +168,11 @@ const (
 )
 
 var activations = map[Activation]func(op.Expr) op.Expr{ActivationReLU: relu, ActivationGELU: gelu, ActivationSiLU: silu}
+
+func (a Activation) function(b *op.Builder) func(op.Expr) op.Expr {
+	b.Require(activations[a] != nil, ErrArgument, "the activation is %q, but must be relu, gelu or silu", a)
+	return activations[a]
+}
 
 type linearAttrs struct {
 	matMulAttrs
@@ -182,8 +189,7 @@ var linearOperator = define(definition[linearAttrs]{
 		if a.Activation == "" {
 			return one(p.lower(b, productType(x.DType)))
 		}
-		activate, known := activations[a.Activation]
-		b.Require(known, ErrArgument, "the activation is %q, but must be relu, gelu or silu", a.Activation)
+		activate := a.Activation.function(b)
 		b.CheckDType("x", x, dtype.Floats)
 		sums := p.lower(b, x.DType.Wide())
 		l := b.Loop(sums.Shape)
