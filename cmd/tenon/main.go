@@ -40,7 +40,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newBackendsCommand(), newConformCommand(), newBenchCommand(), newAccuracyCommand(), newDoctorCommand())
+	root.AddCommand(newBackendsCommand(), newConformCommand(), newBenchCommand(), newInspectCommand(), newAccuracyCommand(), newDoctorCommand())
 	return root
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/quant"
 	"github.com/tenon/tenon/formats/internal/fileio"
 	"github.com/tenon/tenon/formats/tensorfile"
 )
@@ -142,16 +143,16 @@ var encodings = map[uint32]tensorfile.Encoding{
 	28: tensorfile.Plain(core.F64),
 	30: tensorfile.Plain(core.BF16),
 
-	2:  {Name: "q4_0", Elements: 32, Bytes: 18},
-	3:  {Name: "q4_1", Elements: 32, Bytes: 20},
-	6:  {Name: "q5_0", Elements: 32, Bytes: 22},
-	7:  {Name: "q5_1", Elements: 32, Bytes: 24},
-	8:  {Name: "q8_0", Elements: 32, Bytes: 34},
+	2:  tensorfile.Packed(quant.Q4_0),
+	3:  tensorfile.Packed(quant.Q4_1),
+	6:  tensorfile.Packed(quant.Q5_0),
+	7:  tensorfile.Packed(quant.Q5_1),
+	8:  tensorfile.Packed(quant.Q8_0),
 	10: {Name: "q2_k", Elements: 256, Bytes: 84},
 	11: {Name: "q3_k", Elements: 256, Bytes: 110},
-	12: {Name: "q4_k", Elements: 256, Bytes: 144},
-	13: {Name: "q5_k", Elements: 256, Bytes: 176},
-	14: {Name: "q6_k", Elements: 256, Bytes: 210},
+	12: tensorfile.Packed(quant.Q4K),
+	13: tensorfile.Packed(quant.Q5K),
+	14: tensorfile.Packed(quant.Q6K),
 	15: {Name: "q8_k", Elements: 256, Bytes: 292},
 	16: {Name: "iq2_xxs", Elements: 256, Bytes: 66},
 	17: {Name: "iq2_xs", Elements: 256, Bytes: 74},
@@ -164,7 +165,7 @@ var encodings = map[uint32]tensorfile.Encoding{
 	29: {Name: "iq1_m", Elements: 256, Bytes: 56},
 	34: {Name: "tq1_0", Elements: 256, Bytes: 54},
 	35: {Name: "tq2_0", Elements: 256, Bytes: 66},
-	39: {Name: "mxfp4", Elements: 32, Bytes: 17},
-	40: {Name: "nvfp4", Elements: 64, Bytes: 36},
+	39: tensorfile.Packed(quant.MXFP4),
+	40: {Name: "nvfp4", Elements: 64, Bytes: 36}, // its scale is a tensor of its own, which a file need not have
 	41: {Name: "q1_0", Elements: 128, Bytes: 18},
 }

@@ -5,24 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
-
-	"github.com/tenon/tenon/core"
 )
-
-// An Encoding is how a file stores elements: in blocks of a fixed size along the last axis.
-type Encoding struct {
-	// Name is that of a dtype, such as "bf16", or of a quantized format, such as "q4_k".
-	Name string
-	// DType is zero unless a block is one element of a dtype.
-	DType core.DType
-	// Elements and Bytes measure a block.
-	Elements, Bytes int
-}
-
-// Plain returns the encoding that stores each element as a t.
-func Plain(t core.DType) Encoding {
-	return Encoding{Name: t.String(), DType: t, Elements: 1, Bytes: t.Size()}
-}
 
 // An Entry is one tensor of a [File].
 type Entry struct {

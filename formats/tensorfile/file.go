@@ -1,5 +1,5 @@
 // Package tensorfile describes an open file of tensors, whatever its format.
-// Opening a file reads only its header; [Entry.Load] streams one tensor to a device.
+// Opening a file reads only its header; a [Loader] streams its tensors to a device.
 package tensorfile
 
 import (

@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/dlclark/regexp2"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/tenon/tenon/formats/hub"
 	"github.com/tenon/tenon/formats/internal/fileio"
 )
 
@@ -137,6 +139,15 @@ func Open(path string) (*Tokenizer, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return t, nil
+}
+
+// FromHub reads the tokenizer.json of a Hugging Face model.
+func FromHub(ctx context.Context, model *hub.Model) (*Tokenizer, error) {
+	path, err := model.Path(ctx, "tokenizer.json")
+	if err != nil {
+		return nil, err
+	}
+	return Open(path)
 }
 
 func (spec *jsonSpec) build(t *Tokenizer) error {

@@ -8,8 +8,8 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
 
-READ = [Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0, Type.Q4_K, Type.Q5_K, Type.Q6_K, Type.MXFP4]
-WRITTEN = READ[:5]
+READ = [Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0, Type.Q4_K, Type.Q5_K, Type.Q6_K, Type.MXFP4, Type.NVFP4]
+WRITTEN = [*READ[:5], Type.MXFP4]
 
 
 def arbitrary_rows(rng: np.random.Generator, kind: Type) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
@@ -17,6 +17,8 @@ def arbitrary_rows(rng: np.random.Generator, kind: Type) -> tuple[NDArray[np.uin
     size = gguf.GGML_QUANT_SIZES[kind][1]
     while True:
         blocks = rng.integers(0, 256, (2, 2 * size), np.uint8)
+        if kind == Type.NVFP4:
+            blocks.reshape(-1, size)[:, :4] %= 0x7F  # its scales are positive numbers
         with np.errstate(all="ignore"):
             values = gguf.dequantize(blocks, kind)
         if np.all(np.abs(values) < 1e6):

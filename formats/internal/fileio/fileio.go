@@ -81,8 +81,34 @@ func ReadJSON(path string, v any) error {
 // WriteAtomic replaces the file at path with what write produces, or on any
 // failure leaves it as it was.
 func WriteAtomic(path string, write func(io.Writer) error) error {
-	partial := path + "." + rand.Text()[:8] + ".partial"
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	return WriteAll(Output{path, write})
+}
+
+// An Output is a file to be written.
+type Output struct {
+	Path  string
+	Write func(io.Writer) error
+}
+
+// WriteAll writes every file under another name, and only then moves them into place, in order.
+func WriteAll(outputs ...Output) error {
+	suffix := "." + rand.Text()[:8] + ".partial"
+	for _, output := range outputs {
+		defer os.Remove(output.Path + suffix)
+		if err := writeNew(output.Path+suffix, output.Write); err != nil {
+			return fmt.Errorf("writing %s: %w", output.Path, err)
+		}
+	}
+	for _, output := range outputs {
+		if err := os.Rename(output.Path+suffix, output.Path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeNew(path string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
@@ -90,11 +116,5 @@ func WriteAtomic(path string, write func(io.Writer) error) error {
 	if err = write(buffered); err == nil {
 		err = errors.Join(buffered.Flush(), file.Sync())
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("writing %s: %w", path, err), os.Remove(partial))
-	}
-	return nil
+	return errors.Join(err, file.Close())
 }
