@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
+	"github.com/tenon/tenon/core/quant"
 	"github.com/tenon/tenon/internal/gputest"
 	"github.com/tenon/tenon/sdk"
 	"github.com/tenon/tenon/sdk/gpu"
@@ -57,6 +58,9 @@ func everyKernel(b *op.Builder) {
 	x := rows.Load(b.New(dtype.F16, 2, long))
 	rows.Store(b.New(dtype.I64, 2, 1), x.ArgMax())
 	rows.Result(x.Sub(x.ReduceMax()).Exp().Div(x.ReduceSum()), dtype.F16)
+
+	dots := b.Rows([]int{64, 512}, -1)
+	dots.RowResult(quant.Q4_0.Decode(b.New(dtype.U8, 64, 1, 288), dots.Index(1)).ReduceSum(), dtype.F32)
 
 	b.Scan(op.Scan{Combine: op.Add, Accumulator: dtype.I64, In: b.New(dtype.I32, 1, long), Out: b.New(dtype.I64, 1, long)})
 	b.MatMul(op.MatMul{A: b.New(dtype.BF16, 64, 4096), B: b.New(dtype.BF16, 4096, 64), Out: b.New(dtype.BF16, 64, 64), Alpha: 1})

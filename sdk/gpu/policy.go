@@ -70,8 +70,8 @@ func (p policy) elementwiseLaunch(problem core.Problem) core.Launch {
 	switch {
 	case p.small(problem):
 		tile = 1
-	case problem.DType.Size() < 4:
-		tile = max(tile, scalarTile/2)
+	case problem.DType.Size() < 4 && problem.Vector == 1:
+		tile = scalarTile / 2
 	}
 	return core.Launch{Threads: threads, RowThreads: threads, Tile: tile, Splits: 1}
 }
