@@ -22,8 +22,6 @@ import (
 	"github.com/tenon/tenon/sdk"
 )
 
-func init() { sdk.Register(Backend{}) }
-
 // Backend is the [sdk.Backend] named "reference". It has one [Device].
 type Backend struct{}
 
