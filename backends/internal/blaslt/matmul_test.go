@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/core/dtype"
@@ -122,9 +123,7 @@ func TestProductsOnTheGPU(t *testing.T) {
 	gputest.Real(t)
 	for _, p := range products() {
 		t.Run(p.name, func(t *testing.T) {
-			name := p.check(t, gputest.Real(t))
-			t.Log(name)
-			if !p.mayDecline && name != "blaslt" && name != "composed" {
+			if name := p.check(t, gputest.Real(t)); !p.mayDecline && !strings.Contains(name, "blaslt") {
 				t.Errorf("the library was passed over for %q", name)
 			}
 		})
@@ -153,7 +152,6 @@ func TestSumsKeepTheirBitsOnTheGPU(t *testing.T) {
 		for i, want := range run(reference.Device{}) {
 			difference, size = math.Hypot(difference, got[i]-want), math.Hypot(size, want)
 		}
-		t.Log(c, difference/size)
 		if relative := difference / size; !(relative >= c.least && relative <= c.worst) {
 			t.Errorf("%+v: the relative error is %g", c, relative)
 		}
