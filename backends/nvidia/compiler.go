@@ -111,6 +111,9 @@ func newCompiler(library *dl.Library, capability int, driverVersion version) (co
 	}
 
 	options := []string{"--std=c++17", "--device-as-default-execution-space", "--gpu-architecture=" + chosen.String()}
+	if own >= 12040 {
+		options = append(options, "--minimal") // parsing what it leaves out takes 10 ms
+	}
 	if own >= 12090 {
 		options = append(options, "--no-cache") // its own cache would repeat ours
 	}

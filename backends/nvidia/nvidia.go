@@ -50,8 +50,10 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The compiler's first use is slow, and creating the context takes longer still.
+	// The first use of each library is slow, and creating the context takes longer still.
+	cublas := sync.OnceValues(func() (*blaslt.API, error) { return loadCublas(cuda.capabilities[index], cuda.version) })
 	var warming sync.WaitGroup
+	warming.Go(func() { _, _ = cublas() })
 	warming.Go(func() { _, _ = compiler.Compile(emptyKernel, "empty") })
 	defer warming.Wait()
 	context, err := cuda.open(chip, compiler.arch.overlapsKernels())
@@ -60,7 +62,6 @@ func (Backend) Open(index int, log hclog.Logger) (sdk.Device, error) {
 	}
 	log.Debug("opened", "device", chip.Name, "compiler", compiler.ID())
 	d := &device{Device: gpu.New(context, newTarget(compiler, chip.Limits), log), Extras: context, context: context, arch: compiler.arch}
-	cublas := func() (*blaslt.API, error) { return loadCublas(cuda.capabilities[index], cuda.version) }
 	d.products = blaslt.New(d, d.Device, context.Handle, &cublasNumbers, cublas, log)
 	return d, nil
 }
