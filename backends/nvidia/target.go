@@ -42,8 +42,12 @@ func Target(capability int, limits core.BlockLimits) (gpu.Target, error) {
 func newTarget(compiler compiler, limits core.BlockLimits) gpu.Target {
 	types := gpu.StandardTypes()
 	casts := gpu.StandardCasts(types)
+	capability := compiler.arch.capability
+	if capability == 89 && compiler.version < 12010 {
+		capability = 86 // CUDA 12.0 has the fp8 instructions only for Hopper
+	}
 	for _, cast := range nativeCasts {
-		if compiler.arch.capability >= cast.since {
+		if capability >= cast.since {
 			casts.SetNative(cast.from, cast.to, cast.function)
 		}
 	}
