@@ -98,7 +98,7 @@ func (a attention) length(l *op.Loop) op.Expr {
 	if !a.lengths.Present() {
 		return keys
 	}
-	return l.Raw(a.lengths.InsertAxis(1, 1, 0).InsertAxis(1, 1, 0).InsertAxis(1, 1, 0)).Cast(I64).Min(keys)
+	return l.Raw(withAxesAfter(a.lengths, 3)).Cast(I64).Min(keys)
 }
 
 func (a attention) probabilities(l *op.Loop, score op.Expr) op.Expr {

@@ -64,10 +64,7 @@ func gather(b *op.Builder, x, indices op.View, axis int) op.View {
 	for range indices.Rank() {
 		table = table.InsertAxis(axis, 1, 0)
 	}
-	for range x.Shape[axis+1:] {
-		indices = indices.InsertAxis(indices.Rank(), 1, 0)
-	}
-	return take(b, shape, table, indices)
+	return take(b, shape, table, withAxesAfter(indices, x.Rank()-1-axis))
 }
 
 // TakeAlongAxis returns, for each element of indices, the element of x at that place along an axis.
@@ -148,7 +145,7 @@ var oneHotOperator = define(definition[oneHotAttrs]{
 		}
 		l := b.Loop(append(slices.Clone(in[0].Shape), a.Depth))
 		place := l.Index(-1)
-		index := loadIndex(l, in[0].InsertAxis(in[0].Rank(), 1, 0), a.Depth)
+		index := loadIndex(l, withAxesAfter(in[0], 1), a.Depth)
 		return one(l.Result(index.Cast(place.DType()).Eq(place), a.DType))
 	},
 	samples: func(s sampler) []op.Sample {

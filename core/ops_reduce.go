@@ -152,10 +152,13 @@ func truth(combine func(op.Expr) op.Expr) fold {
 }
 
 var (
+	meanFold = fold{typing: floating(dtype.All), combine: op.Expr.ReduceSum, finish: dividedBy}
+	maxFold  = fold{typing: counting(dtype.Reals), combine: op.Expr.ReduceMax, needsElement: true}
+
 	sumOperator  = fold{typing: typing{dtype.All, totalType, totalType}, combine: op.Expr.ReduceSum}.define("sum")
 	prodOperator = fold{typing: typing{dtype.All, totalType, totalType}, combine: reduceProduct}.define("prod")
-	meanOperator = fold{typing: floating(dtype.All), combine: op.Expr.ReduceSum, finish: dividedBy}.define("mean")
-	maxOperator  = fold{typing: counting(dtype.Reals), combine: op.Expr.ReduceMax, needsElement: true}.define("max")
+	meanOperator = meanFold.define("mean")
+	maxOperator  = maxFold.define("max")
 	minOperator  = fold{typing: counting(dtype.Reals), combine: op.Expr.ReduceMin, needsElement: true}.define("min")
 	anyOperator  = truth(op.Expr.ReduceMax).define("any")
 	allOperator  = truth(op.Expr.ReduceMin).define("all")

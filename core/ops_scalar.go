@@ -70,13 +70,13 @@ func divideByScalar(x op.Expr, a valueAttrs) op.Expr {
 
 func raise(x op.Expr, a valueAttrs) op.Expr {
 	// Each product rounds, so only a few are as accurate as Pow.
-	const mostProducts = 4
+	const mostFactors = 4
 	switch exponent := a.Value.Float(); {
 	case exponent == 0:
 		return x.Const(1)
 	case exponent == -1:
 		return x.Reciprocal()
-	case exponent > 0 && exponent <= mostProducts && a.Value.IsInteger():
+	case exponent > 0 && exponent <= mostFactors && a.Value.IsInteger():
 		result := x
 		for range int(exponent) - 1 {
 			result = result.Mul(x)

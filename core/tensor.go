@@ -33,6 +33,9 @@ func (h home) newTensor(a *allocation, view op.View) *Tensor {
 	return t
 }
 
+// Fail returns a tensor that carries err, for a function of tensors that refuses its arguments.
+func Fail(err error) *Tensor { return &Tensor{err: err} }
+
 // failed returns count tensors that carry err.
 func failed(device *Device, err error, count int) []*Tensor {
 	return slices.Repeat([]*Tensor{{device: device, err: err}}, max(count, 1))

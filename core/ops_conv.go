@@ -1,0 +1,237 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
+)
+
+// Convolution is the geometry of [Conv] and [ConvTranspose]. A list has an entry for each spatial axis.
+// The zero value has strides and dilations of 1, no padding, and one group.
+type Convolution struct {
+	Stride   []int `json:"stride"`
+	Padding  []int `json:"padding"`
+	Dilation []int `json:"dilation"`
+	// Groups splits the channels into that many convolutions.
+	Groups int `json:"groups"`
+}
+
+// Conv convolves x [batch, in, spatial...] with weight [out, in/groups, kernel...], over 1 to 3 spatial axes.
+// As in PyTorch, the kernel is not flipped. Bias is [out], or nil.
+func Conv(x, weight, bias *Tensor, geometry Convolution) *Tensor {
+	geometry.Groups = cmp.Or(geometry.Groups, 1)
+	return convOperator.with(geometry).call(x, weight, bias)
+}
+
+// ConvTranspose is the transpose of [Conv], with weight [in, out/groups, kernel...].
+func ConvTranspose(x, weight, bias *Tensor, geometry Convolution) *Tensor {
+	geometry.Groups = cmp.Or(geometry.Groups, 1)
+	return convTransposeOperator.with(geometry).call(x, weight, bias)
+}
+
+var convOperator = define(definition[Convolution]{
+	name: "conv", inputs: "x weight bias?", types: dtype.Floats, defaults: Convolution{Groups: 1},
+	lower: func(b *op.Builder, in []op.View, g Convolution) []op.View {
+		x, weight := in[0], in[1]
+		w := g.window(b, x, weight).over(b, x)
+		b.Require(weight.Shape[1] == x.Shape[1]/g.Groups, ErrShape,
+			"weight takes %d channels, but each of %d groups has %d", weight.Shape[1], g.Groups, x.Shape[1]/g.Groups)
+		out := b.New(x.DType, append([]int{x.Shape[0], weight.Shape[0]}, w.outputs()...)...)
+		g.grouped(b, out, x, g.split(weight, 0), in[2]).lower(b, w)
+		return one(out)
+	},
+	samples: func(s sampler) []op.Sample {
+		if s.rows*s.length == 0 {
+			return nil
+		}
+		channels := min(s.rows, 32)
+		x := s.image(channels)
+		x.Shape[0] = s.rows / channels
+		return []op.Sample{
+			sample(`"padding": [1, 1]`, x, s.tensor(24, channels, 3, 3), s.tensor(24)),
+			sample(`"stride": [2, 2]`, x, s.tensor(9, channels, 1, 1)),
+			sample(fmt.Sprintf(`"padding": [1, 1], "groups": %d`, channels), x, s.tensor(channels, 1, 3, 3), s.tensor(channels)),
+			sample(`"stride": [2], "padding": [3], "dilation": [2], "groups": 2`, s.tensor(ceilDiv(s.rows, 4), 4, s.length), s.tensor(6, 2, 4)),
+		}
+	},
+})
+
+var convTransposeOperator = define(definition[Convolution]{
+	name: "conv_transpose", inputs: "x weight bias?", types: dtype.Floats, defaults: Convolution{Groups: 1},
+	lower: func(b *op.Builder, in []op.View, g Convolution) []op.View {
+		x, weight := in[0], in[1]
+		w := g.window(b, x, weight)
+		b.Require(weight.Shape[0] == x.Shape[1], ErrShape, "weight takes %d channels, but x has %d", weight.Shape[0], x.Shape[1])
+		shape := []int{x.Shape[0], repeatedLength(b, weight.Shape[1], g.Groups)}
+		for i, s := range w {
+			length := x.Shape[2+i]
+			shape = append(shape, repeatedLength(b, length, s.stride)-s.stride+s.span()-2*s.before)
+			b.Require(length > 0 && shape[2+i] > 0, ErrShape,
+				"an input of %d, a kernel that spans %d and a padding of %d leave no output", length, s.span(), s.before)
+		}
+		out := b.New(x.DType, shape...)
+		c := g.grouped(b, out, x, g.split(weight, 0).MoveAxis(1, 2), in[2])
+		if slices.ContainsFunc(w, func(s slide) bool { return s.stride > min(s.taps, s.stride/gcd(s.stride, s.dilation)) }) {
+			c.writeSum(b.Loop(c.out.Shape), c.out, nil) // some outputs are under no tap
+		}
+		c.lowerPhases(b, w, nil)
+		return one(out)
+	},
+	samples: func(s sampler) []op.Sample {
+		if s.rows*s.length == 0 {
+			return nil
+		}
+		return []op.Sample{sample(`"stride": [2, 3], "padding": [1, 0]`, s.image(s.rows), s.tensor(s.rows, 5, 4, 2), s.tensor(5))}
+	},
+})
+
+// window checks what the two operators have in common.
+func (g Convolution) window(b *op.Builder, x, weight op.View) window {
+	b.SameDType(x, weight)
+	requireRank(b, "x", x, 3)
+	b.Require(weight.Rank() == x.Rank(), ErrShape, "x and weight differ in rank")
+	b.Require(g.Groups > 0 && g.Groups <= op.MaxElements, ErrArgument, "there cannot be %d groups", g.Groups)
+	b.Require(x.Shape[1]%g.Groups == 0 && weight.Shape[0]%g.Groups == 0, ErrShape,
+		"%d groups do not divide %d and %d channels", g.Groups, x.Shape[1], weight.Shape[0])
+	return newWindow(b, weight.Shape[2:], g.Stride, g.Padding, g.Dilation)
+}
+
+// split returns v with an axis of channels split into groups.
+func (g Convolution) split(v op.View, axis int) op.View {
+	return v.SplitAxis(axis, g.Groups, v.Shape[axis]/g.Groups)
+}
+
+func (g Convolution) grouped(b *op.Builder, out, x, weight, bias op.View) convolution {
+	c := convolution{out: g.split(out, 1), x: g.split(x, 1), weight: weight}
+	if bias.Present() {
+		b.SameDType(x, bias)
+		b.Require(slices.Equal(bias.Shape, out.Shape[1:2]), ErrShape, "bias must be [%d]", out.Shape[1])
+		c.bias = g.split(bias, 0)
+	}
+	return c
+}
+
+// A convolution has out and x as [batch, groups, channels, spatial...], weight as
+// [groups, out, in, kernel...], and bias, if it is present, as [groups, out].
+type convolution struct{ out, x, weight, bias op.View }
+
+func (c convolution) lower(b *op.Builder, w window) {
+	switch {
+	case c.out.Elements() == 0:
+	case c.x.Shape[2] == 1 && c.x.Shape[1] > 1 && w.unrolls():
+		c.lowerDepthwise(b, w)
+	default:
+		c.lowerAsProducts(b, w)
+	}
+}
+
+// lowerDepthwise multiplies and adds taps directly, since a product would have nothing to reuse.
+func (c convolution) lowerDepthwise(b *op.Builder, w window) {
+	filters := b.Reshape(c.weight, slices.Concat(c.weight.Shape[:2], slices.Repeat([]int{1}, len(w)), []int{op.Elements(w.taps())})...)
+	for patch := range w.patches(c.out, c.x) {
+		l := b.Loop(patch.out.Shape)
+		var terms []op.Expr
+		for i, input := range patch.inputs {
+			terms = append(terms, l.Load(input).Mul(l.Gather(filters, l.Const(float64(patch.taps[i]), I32)).Widen()))
+		}
+		c.writeSum(l, patch.out, terms)
+	}
+}
+
+// writeSum ends a loop that sets out to the bias plus some terms.
+func (c convolution) writeSum(l *op.Loop, out op.View, terms []op.Expr) {
+	sum := l.Const(0, out.DType).Widen()
+	if c.bias.Present() {
+		sum = l.Load(withAxesAfter(c.bias, out.Rank()-3))
+	}
+	for _, term := range terms {
+		sum = sum.Add(term)
+	}
+	l.Store(out, sum)
+	l.End()
+}
+
+const (
+	// columnBytes bounds the copy of windows that one product reads, so that it can stay in a cache.
+	columnBytes = 16 << 20
+	// Past this many products the copies grow instead, which keeps a plan small.
+	mostProducts = 256
+)
+
+// lowerAsProducts copies windows to the columns of matrices, a few images or rows at a time.
+func (c convolution) lowerAsProducts(b *op.Builder, w window) {
+	batch, groups, rows := c.out.Shape[0], c.out.Shape[1], c.out.Shape[3]
+	depth := op.Elements(c.weight.Shape[2:])
+	filters := b.Reshape(c.weight, groups, c.out.Shape[2], depth)
+	b.CheckShape(append([]int{batch, groups, depth}, w.outputs()...))
+	windows := w.unfold(b, c.x, op.Scalar{})
+
+	rowBytes := max(windows.Elements()/(batch*rows)*c.x.DType.Size(), 1)
+	rowsAtOnce := max(columnBytes/rowBytes, ceilDiv(batch*rows, mostProducts))
+	if _, free := windows.Reshape([]int{batch, groups, depth, op.Elements(w.outputs())}); free {
+		rowsAtOnce = batch * rows
+	}
+	imagesAtOnce := evenPart(batch, max(rowsAtOnce/rows, 1))
+	rowsAtOnce = evenPart(rows, rowsAtOnce)
+	for image := 0; image < batch; image += imagesAtOnce {
+		for row := 0; row < rows; row += rowsAtOnce {
+			part := func(v op.View) op.View {
+				return v.Slice(0, image, min(imagesAtOnce, batch-image), 1).Slice(-len(w), row, min(rowsAtOnce, rows-row), 1)
+			}
+			c.multiply(b, part(c.out), filters, part(windows))
+		}
+	}
+}
+
+// evenPart returns the length of each of the fewest equal parts of total that are at most limit.
+func evenPart(total, limit int) int { return ceilDiv(total, ceilDiv(total, limit)) }
+
+func (c convolution) multiply(b *op.Builder, out, filters, windows op.View) {
+	shape := append(slices.Clone(out.Shape[:3]), op.Elements(out.Shape[3:]))
+	m := op.MatMul{A: filters, B: b.Reshape(windows, withLength(shape, 2, filters.Length(-1))...), Alpha: 1, Beta: 1}
+	if c.bias.Present() {
+		m.C = withAxesAfter(c.bias, 1)
+	}
+	var direct bool
+	if m.Out, direct = out.Reshape(shape); !direct {
+		m.Out = b.New(out.DType, shape...)
+	}
+	b.MatMul(m)
+	if !direct {
+		b.Copy(out, b.Reshape(m.Out, out.Shape...))
+	}
+}
+
+// lowerPhases does a transposed convolution as plain ones. Outputs that are a stride
+// apart are under the same taps, which slide over x one element at a time, in reverse.
+// Done is the plain window of the axes that are already split.
+func (c convolution) lowerPhases(b *op.Builder, transposed, done window) {
+	if len(transposed) == 0 {
+		c.lower(b, done)
+		return
+	}
+	s, axis := transposed[0], -len(transposed)
+	shared := gcd(s.stride, s.dilation)
+	period := s.stride / shared
+	for tap := range min(period, s.taps) {
+		place := tap*s.dilation - s.before // of the output that this tap puts the first element on
+		phase := (place%s.stride + s.stride) % s.stride
+		plain := slide{taps: ceilDiv(s.taps-tap, period), stride: 1, dilation: s.dilation / shared}
+		plain.before = (place-phase)/s.stride + plain.span() - 1
+		plain.outputs = ceilDiv(max(c.out.Length(axis)-phase, 0), s.stride)
+		part := c
+		part.out = c.out.Slice(axis, phase, plain.outputs, s.stride)
+		part.weight = c.weight.Slice(axis, tap+(plain.taps-1)*period, plain.taps, -period)
+		part.lowerPhases(b, transposed[1:], append(slices.Clone(done), plain))
+	}
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

@@ -1,0 +1,161 @@
+package core
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tenon/tenon/core/op"
+)
+
+// A slide is the way that a window moves along one spatial axis: at output i, tap k
+// is on element i*stride + k*dilation - before. Elements out of range are padding.
+type slide struct {
+	taps, stride, dilation int
+	before, outputs        int
+}
+
+// A window slides over the last axes of a tensor.
+type window []slide
+
+// perAxis checks a list with an entry for each spatial axis, and fills in an absent one.
+func perAxis(b *op.Builder, name string, list []int, axes, least int) []int {
+	if len(list) == 0 {
+		return slices.Repeat([]int{least}, axes)
+	}
+	b.Require(len(list) == axes, ErrArgument, "%s is %v, but there are %d spatial axes", name, list, axes)
+	b.Require(slices.Min(list) >= least && slices.Max(list) < 1<<24, ErrArgument, "%s is %v, but must be from %d up to 2^24", name, list, least)
+	return list
+}
+
+// newWindow checks a geometry, and leaves the number of outputs to be set.
+func newWindow(b *op.Builder, kernel, stride, padding, dilation []int) window {
+	axes := len(kernel)
+	b.Require(axes >= 1 && axes <= 3, ErrShape, "there are %d spatial axes, but must be 1 to 3", axes)
+	b.Require(slices.Min(kernel) >= 1 && slices.Max(kernel) < 1<<32, ErrShape, "the kernel is %v, but must be from 1 up to 2^32", kernel)
+	stride, dilation = perAxis(b, "the stride", stride, axes, 1), perAxis(b, "the dilation", dilation, axes, 1)
+	padding = perAxis(b, "the padding", padding, axes, 0)
+	w := make(window, axes)
+	for i := range w {
+		w[i] = slide{taps: kernel[i], stride: stride[i], dilation: dilation[i], before: padding[i]}
+	}
+	return w
+}
+
+func (s slide) span() int { return (s.taps-1)*s.dilation + 1 }
+
+// over returns the window with as many outputs as fit in x, padded on both sides.
+func (w window) over(b *op.Builder, x op.View) window {
+	w = slices.Clone(w)
+	for i, s := range w {
+		length := x.Length(i - len(w))
+		b.Require(s.span() <= length+2*s.before, ErrShape,
+			"a kernel that spans %d is larger than its input of %d with a padding of %d", s.span(), length, s.before)
+		w[i].outputs = (length+2*s.before-s.span())/s.stride + 1
+	}
+	return w
+}
+
+func (w window) outputs() (shape []int) {
+	for _, s := range w {
+		shape = append(shape, s.outputs)
+	}
+	return shape
+}
+
+func (w window) taps() (shape []int) {
+	for _, s := range w {
+		shape = append(shape, s.taps)
+	}
+	return shape
+}
+
+// unfold returns the view [..., taps..., outputs...] of x, which it copies if it needs padding.
+func (w window) unfold(b *op.Builder, x op.View, padding op.Scalar) op.View {
+	first := x.Rank() - len(w)
+	widths := padAttrs{Before: make([]int, x.Rank()), After: make([]int, x.Rank()), Value: padding}
+	for i, s := range w {
+		widths.Before[first+i] = max(s.before, 0)
+		widths.After[first+i] = max((s.outputs-1)*s.stride+s.span()-s.before-x.Shape[first+i], 0)
+	}
+	if slices.Max(widths.Before) > 0 || slices.Max(widths.After) > 0 {
+		x = pad(b, x, widths)
+	}
+	for i, s := range w {
+		axis := i - len(w)
+		x = x.Slice(axis, max(-s.before, 0), s.outputs, s.stride).InsertAxis(first+i, s.taps, s.dilation*x.Stride(axis))
+	}
+	return x
+}
+
+// A patch is a block of outputs whose windows have the same taps on elements, and the rest on padding.
+type patch struct {
+	out op.View
+	// inputs has the elements under each such tap, and taps its row-major number.
+	inputs []op.View
+	taps   []int
+}
+
+// patches yields the whole of out as patches of x, so that a small window needs no padded copy.
+func (w window) patches(out, x op.View) iter.Seq[patch] {
+	return func(yield func(patch) bool) { w.split(patch{out, one(x), []int{0}}, x, yield) }
+}
+
+func (w window) split(p patch, x op.View, yield func(patch) bool) bool {
+	if len(w) == 0 {
+		return yield(p)
+	}
+	s, axis := w[0], -len(w)
+	// Tap k is on an element from one output up to another.
+	reach := func(k int) (from, to int) {
+		offset := k*s.dilation - s.before
+		return min(ceilDiv(max(-offset, 0), s.stride), s.outputs), min(ceilDiv(max(x.Length(axis)-offset, 0), s.stride), s.outputs)
+	}
+	edges := []int{0, s.outputs}
+	for k := range s.taps {
+		from, to := reach(k)
+		edges = append(edges, from, to)
+	}
+	slices.Sort(edges)
+	edges = slices.Compact(edges)
+	for i, start := range edges[:len(edges)-1] {
+		count := edges[i+1] - start
+		part := patch{out: p.out.Slice(axis, start, count, 1)}
+		for n, input := range p.inputs {
+			for k := range s.taps {
+				if from, to := reach(k); from <= start && start < to {
+					part.inputs = append(part.inputs, input.Slice(axis, start*s.stride+k*s.dilation-s.before, count, s.stride))
+					part.taps = append(part.taps, p.taps[n]*s.taps+k)
+				}
+			}
+		}
+		if !w[1:].split(part, x, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// mostUnrolledTaps is how many taps can each be an operand of one map, beside a weight, a bias and the output.
+const mostUnrolledTaps = op.MaxOperands - 3
+
+func (w window) unrolls() bool {
+	return op.CheckShape(w.taps()) == nil && op.Elements(w.taps()) <= mostUnrolledTaps
+}
+
+func ceilDiv(n, d int) int { return (n + d - 1) / d }
+
+// Unfold returns the view of windows of an axis, each of size elements and step after the last.
+// That axis counts the windows, and a new last one runs along each.
+func Unfold(x *Tensor, axis, size, step int) *Tensor {
+	return unfoldOperator.with(unfoldAttrs{axis, size, step}).call(x)
+}
+
+type unfoldAttrs struct{ Axis, Size, Step int }
+
+var unfoldOperator = viewing("unfold", unfoldAttrs{}, func(b *op.Builder, x op.View, a unfoldAttrs) op.View {
+	axis := b.Axis(a.Axis, x.Rank())
+	b.Require(a.Step > 0, ErrArgument, "the step %d is not positive", a.Step)
+	b.Require(a.Size >= 0 && a.Size <= x.Shape[axis], ErrShape, "a window of %d does not fit in a length of %d", a.Size, x.Shape[axis])
+	count := (x.Shape[axis]-a.Size)/a.Step + 1
+	return x.Slice(axis, 0, count, min(a.Step, x.Shape[axis])).InsertAxis(x.Rank(), a.Size, x.Strides[axis])
+}, nil)
