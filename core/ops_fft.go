@@ -67,12 +67,16 @@ const (
 
 // root returns e to the ±2πi·turn/n, as a complex number of dtype t.
 func (d direction) root(turn op.Expr, n int, t DType) op.Expr {
+	// Whole quarter turns are taken out in integers, so they are exact, and the angle that is left is small.
 	length := turn.Param(float64(n))
-	turn = turn.Apply(op.Rem, length)
-	// An angle within half a turn of zero has half the rounding error.
-	turn = length.Lt(turn.Times(2)).Select(turn.Sub(length), turn).Cast(t.Real())
-	angle := turn.Mul(turn.Param(float64(d) * 2 * math.Pi / float64(n)))
-	return angle.Apply(op.Cos).WithImag(angle.Apply(op.Sin))
+	fourfold := turn.Apply(op.Rem, length).Times(4)
+	quarters := fourfold.Add(length.Shr(1)).Div(length)
+	rest := fourfold.Sub(quarters.Mul(length)).Cast(t.Real())
+	angle := rest.Mul(rest.Param(math.Pi / 2 / float64(n)))
+	cos, sin := angle.Apply(op.Cos), angle.Apply(op.Sin)
+	even, near := quarters.And(quarters.Const(1)).Is(0), quarters.And(quarters.Const(2)).Is(0)
+	cos, sin = even.Select(cos, sin.Neg()), even.Select(sin, cos)
+	return near.Select(cos, cos.Neg()).WithImag(near.Select(sin, sin.Neg()).Mul(sin.Param(float64(d))))
 }
 
 // roots returns the matrix whose element [j, k] is the root for j·k of n.
