@@ -7,7 +7,6 @@ package ring
 import (
 	"errors"
 	"io"
-	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -16,6 +15,8 @@ const (
 	capacity = 1 << 20
 	// lineBytes keeps words that different sides write out of one cache line, and out of its prefetched pair.
 	lineBytes = 128
+	// briefSpin is too short to be worth a system call that might spare it.
+	briefSpin = time.Microsecond
 )
 
 var errCorrupt = errors.New("the shared ring's positions are corrupt")
@@ -33,7 +34,9 @@ type side struct {
 	position atomic.Uint64
 	_        [lineBytes - 8]byte
 	asleep   atomic.Uint32
-	_        [lineBytes - 4]byte
+	// core is where a writer last ran when it woke the reader, or waited, counted from 1. It is only a hint.
+	core atomic.Uint32
+	_    [lineBytes - 8]byte
 }
 
 // A Conn is one process's end of a pair of rings. One goroutine at a time may read, and one write.
@@ -46,32 +49,30 @@ type Conn struct {
 	writable uint64
 }
 
-func newConn(in, out *ring, spin time.Duration) *Conn {
-	if runtime.NumCPU() == 1 {
-		spin = 0 // the other side cannot run while this one spins
-	}
-	return &Conn{in: in, out: out, spin: spin}
+// Poll spins until Read would return at once, and reports false if that takes too long.
+// It gives up early if the other side was last seen on this core, where it cannot run until this one sleeps.
+func (c *Conn) Poll() bool {
+	return c.spinFor(min(c.spin, briefSpin)) || c.out.writer.noteCore() != c.in.writer.core.Load() && c.spinFor(c.spin)
 }
 
-// Poll spins until Read would return at once, and reports false if that takes too long.
-func (c *Conn) Poll() bool {
-	idle := func() bool { return c.in.stuck(&c.in.writer, c.read) }
-	if !idle() {
-		return true
-	}
+func (c *Conn) spinFor(patience time.Duration) bool {
 	// Reading the clock also paces the loads, which would slow the other side's stores.
-	for start := time.Now(); time.Since(start) < c.spin; {
-		if !idle() {
-			return true
+	for start := time.Now(); c.in.stuck(&c.in.writer, c.read); {
+		if time.Since(start) >= patience {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 // Read waits for at least one byte. Once either end is closed it returns [io.EOF], whatever is unread.
 func (c *Conn) Read(p []byte) (int, error) {
+	slept := c.in.stuck(&c.in.writer, c.read)
 	if !c.in.await(&c.in.reader, &c.in.writer, c.read) {
 		return 0, io.EOF
+	}
+	if slept {
+		c.out.writer.noteCore()
 	}
 	ready := c.in.writer.position.Load() - c.read
 	if ready > capacity {
@@ -145,8 +146,17 @@ func (r *ring) await(self, other *side, stale uint64) bool {
 func (s *side) advance(position uint64, other *side) {
 	s.position.Store(position)
 	if other.asleep.Load() != 0 {
+		s.noteCore()
 		other.wake()
 	}
+}
+
+func (s *side) noteCore() uint32 {
+	core := currentCore() + 1
+	if s.core.Load() != core {
+		s.core.Store(core)
+	}
+	return core
 }
 
 func (s *side) wake() {

@@ -38,10 +38,14 @@ func Map(file *os.File, bulkBytes int) (*Segment, error) {
 }
 
 // Parent returns the creator's end of the rings, which polls for so long.
-func (s *Segment) Parent(spin time.Duration) *Conn { return newConn(&s.rings[0], &s.rings[1], spin) }
+func (s *Segment) Parent(spin time.Duration) *Conn {
+	return &Conn{in: &s.rings[0], out: &s.rings[1], spin: spin}
+}
 
 // Child returns the other end.
-func (s *Segment) Child(spin time.Duration) *Conn { return newConn(&s.rings[1], &s.rings[0], spin) }
+func (s *Segment) Child(spin time.Duration) *Conn {
+	return &Conn{in: &s.rings[1], out: &s.rings[0], spin: spin}
+}
 
 // Unmap releases the memory, which nothing may touch afterwards.
 func (s *Segment) Unmap() error { return unmapMemory(s.memory) }

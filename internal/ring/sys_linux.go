@@ -54,3 +54,8 @@ func futexWait(word *atomic.Uint32, value uint32) {
 func futexWake(word *atomic.Uint32) {
 	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), opWake, 1)
 }
+
+func currentCore() (core uint32) {
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0)
+	return core
+}

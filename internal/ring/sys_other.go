@@ -15,3 +15,4 @@ func mapMemory(*os.File, int) ([]byte, error) { return nil, errors.ErrUnsupporte
 func unmapMemory([]byte) error                { return errors.ErrUnsupported }
 func futexWait(*atomic.Uint32, uint32)        {}
 func futexWake(*atomic.Uint32)                {}
+func currentCore() uint32                     { return 0 }
