@@ -72,6 +72,7 @@ func products() []product {
 		{"batch that shares A and C", f32, f32, batch, repeated(0), dense, repeated(0), dense, 1, 2, false},
 		{"long batch", f32, f32, []int{70000, 2, 4, 4}, dense, dense, nil, dense, 1, 0, false},
 		{"grouped batch", bf16, bf16, []int{2, 3, 64, 64, 96}, dense, repeated(1), nil, dense, 1, 0, false},
+		{"large grouped batch", bf16, bf16, []int{2, 2, 256, 256, 256}, dense, repeated(1), nil, dense, 1, 0, false},
 		{"i8", dtype.I8, dtype.I32, even, dense, transposed, nil, dense, 1, 0, false},
 		{"i8 of odd sides", dtype.I8, dtype.I32, odd, transposed, dense, nil, dense, 1, 0, false},
 		{"misaligned i8", dtype.I8, dtype.I32, even, misaligned, transposed, nil, dense, 1, 0, true},
@@ -119,13 +120,32 @@ func (p product) check(t *testing.T, d sdk.Device) (kernelName string) {
 	return kernelName
 }
 
+// replaying is a GPU that runs each product from a recording.
+type replaying struct{ gputest.Device }
+
+func (d replaying) MatMul(m *op.MatMul) (sdk.Kernel, error) {
+	kernel, err := d.Device.MatMul(m)
+	run := kernel.Run
+	kernel.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {
+		recording, err := d.Device.(sdk.Recorder).Record(func() error { return run(operands, scratch) })
+		if err != nil {
+			return err
+		}
+		defer recording.Release()
+		return recording.Replay()
+	}
+	return kernel, err
+}
+
 func TestProductsOnTheGPU(t *testing.T) {
 	gputest.Real(t)
 	for _, p := range products() {
 		t.Run(p.name, func(t *testing.T) {
-			if name := p.check(t, gputest.Real(t)); !p.mayDecline && !strings.Contains(name, "blaslt") {
+			d := gputest.Real(t)
+			if name := p.check(t, d); !p.mayDecline && !strings.Contains(name, "blaslt") {
 				t.Errorf("the library was passed over for %q", name)
 			}
+			p.check(t, replaying{d})
 		})
 	}
 }
@@ -172,7 +192,7 @@ func BenchmarkLinear(b *testing.B) {
 		{dtype.F64, dtype.F64, 4096, 4096, 4096, false},
 		{dtype.I8, dtype.I32, 8192, 8192, 8192, false}, {dtype.F8E4M3, dtype.F32, 8192, 8192, 8192, true},
 	} {
-		b.Run(fmt.Sprint(c), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%v %dx%dx%d tf32=%t", c.in, c.m, c.k, c.n, c.tf32), func(b *testing.B) {
 			d := gputest.Real(b)
 			matrix := func(t dtype.DType, rows, columns int) (op.View, sdk.Ptr) {
 				sample := dense(t, 1<<16+1).Normal(1).Memory
