@@ -97,15 +97,15 @@ func (f frame) main() operand {
 	return main
 }
 
-// streamed returns the inputs that rows run through, and that are about as large as any.
-func (f frame) streamed() (inputs []int) {
+// streams counts the inputs that rows run through, and that are about as large as any.
+func (f frame) streams() (count int) {
 	most := f.bytes(f.main())
-	for i, o := range f.operands {
+	for _, o := range f.operands {
 		if !o.written && (o.packed || o.strides[along] != 0) && f.bytes(o) > most/8 {
-			inputs = append(inputs, i)
+			count++
 		}
 	}
-	return inputs
+	return count
 }
 
 // dense reports whether an operand has the frame's order, with no gaps.

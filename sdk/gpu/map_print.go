@@ -22,6 +22,7 @@ type printer struct {
 	t        *tiling
 	stages   []int
 	alongRow variation
+	same     []bool // see sameForAllRows
 	rules    scalarRules
 
 	rows, chunk     part
@@ -70,6 +71,7 @@ func printExpression(m *op.Map, t *tiling) string {
 		rows:     part{width: "1"}, chunk: part{width: "N"},
 		declared: map[string]bool{}, kept: map[op.NodeID]*method{},
 	}
+	p.same = p.sameForAllRows()
 	reducing := slices.Max(p.stages)
 	for range reducing + 1 {
 		p.rows.addMethod()
@@ -119,7 +121,7 @@ func (p *printer) printTotals(text *strings.Builder, body *method) {
 		if !p.addScaled(body, op.NodeID(id)) {
 			body.line("totals[r].n%d.add(%s, at.index() + i);", id, p.value(body, node.Args[0]))
 		}
-		same = same && p.sameForAllRows()[id]
+		same = same && p.same[id]
 	}
 	fmt.Fprintf(text, `template <> struct Totals<%d> {
   static constexpr bool SAME_FOR_ALL_ROWS = %t;
@@ -138,6 +140,14 @@ func (p *printer) sameForAllRows() []bool {
 			!slices.ContainsFunc(node.Arguments(), func(arg op.NodeID) bool { return !same[arg] })
 	}
 	return same
+}
+
+// ownRow returns the index of a kept node. What follows from one that all rows share is then computed once.
+func (p *printer) ownRow(id op.NodeID) string {
+	if p.same[id] {
+		return "[0]"
+	}
+	return "[r]"
 }
 
 const elementLoop = "    UNROLL for (int i = 0; i < %s; i++) UNROLL for (int r = 0; r < ROWS; r++) {\n%s    }\n"
@@ -213,11 +223,11 @@ func (p *printer) value(body *method, id op.NodeID) string {
 	case node.Code == op.Param:
 		return fmt.Sprintf("from_bits<%s>(args.params[%d])", TypeName(node.DType), node.Imm)
 	case inChunk && !p.alongRow.nodes[id]:
-		return "rows." + p.keep(p.rows.passes[body.pass], id) + "[r]"
+		return "rows." + p.keep(p.rows.passes[body.pass], id) + p.ownRow(id)
 	case !inChunk && node.Code.Reduces() && body.pass != p.stages[id]:
-		return p.keep(p.rows.passes[p.stages[id]], id) + "[r]"
+		return p.keep(p.rows.passes[p.stages[id]], id) + p.ownRow(id)
 	case !inChunk && p.keptBy(body, id):
-		return p.keep(body, id) + "[r]"
+		return p.keep(body, id) + p.ownRow(id)
 	case inChunk && body.head != nil && p.t.windows.scales[id]:
 		return p.scale(body, id)
 	case inChunk && body.head != nil && p.t.held() && costly(node):

@@ -12,7 +12,7 @@ import (
 func (d *Device) tileTeams(f frame, problem core.Problem, stateBytes int, aligned bool) tiling {
 	main, axis := f.main(), along
 	problem.DType, problem.Rows, problem.Length = main.dtype, f.rows(), f.lengths[along]
-	problem.Vector, problem.Streams = 1, len(f.streamed())
+	problem.Vector, problem.Streams = 1, f.streams()
 	limits := d.target.Policy.Limits()
 	if f.closest(main) == across && main.strides[along] != 0 && problem.Passes*stateBytes*columnThreads <= staticRoom(limits)/2 {
 		axis, problem.Interleaved = across, f.lengths[across]
@@ -101,15 +101,14 @@ func (t *tiling) cacheBytes() int {
 	return max(min(t.launch.Cached*rows*elementBytes, t.limits.SharedBytes-declared), 0)
 }
 
-// prefetched returns the inputs whose rows are ranges of memory, and which the kernel asks for ahead of its loads.
-func (t *tiling) prefetched() []int {
-	if t.launch.Prefetched == 0 {
-		return nil
+// prefetched returns a bit for each input whose rows are ranges of memory, if the kernel asks for those ahead of its loads.
+func (t *tiling) prefetched() (mask uint) {
+	for i, o := range t.operands {
+		if t.launch.Prefetched > 0 && o.dtype != 0 && !o.written && (o.packed || o.strides[along] == 1 && o.extent == 0) {
+			mask |= 1 << i
+		}
 	}
-	return slices.DeleteFunc(t.streamed(), func(i int) bool {
-		o := t.operands[i]
-		return !o.packed && (o.strides[along] != 1 || o.extent > 0)
-	})
+	return mask
 }
 
 // prefetchedBytes returns how much of each row of an operand that is.
@@ -121,12 +120,12 @@ func (t *tiling) prefetchedBytes(o operand) int {
 	return elements * o.dtype.Size()
 }
 
-// sharedAhead returns for how many chunks at a time a thread asks for the inputs that rows share.
+// sharedAhead returns for how many chunks at a time a thread asks for the inputs that rows share, or zero for with the others.
 func (t *tiling) sharedAhead() int {
 	const vectors, scalars = 2, 8
 	switch {
 	case t.matrixVector:
-		return t.chunks
+		return 0
 	case t.vector > 1:
 		return min(t.chunks, vectors)
 	default:
@@ -135,17 +134,13 @@ func (t *tiling) sharedAhead() int {
 }
 
 func (t *tiling) printTeamConstants(text *strings.Builder) {
-	var prefetched uint
-	for _, i := range t.prefetched() {
-		prefetched |= 1 << i
-	}
 	var pools []string
 	for i, o := range t.operands {
 		if t.access[i].staged {
 			pools = append(pools, t.output(i, "1", o.dtype))
 		}
 	}
-	fmt.Fprintf(text, "constexpr int LANES = %d, AHEAD = %d, PREFETCHED = %#x;\n", t.lanes(), t.sharedAhead(), prefetched)
+	fmt.Fprintf(text, "constexpr int LANES = %d, AHEAD = %d, PREFETCHED = %#x;\n", t.lanes(), t.sharedAhead(), t.prefetched())
 	fmt.Fprintf(text, "constexpr int STATE_BYTES = %d, ARRIVAL_COUNTERS = %d;\n", t.stateBytes, arrivalCounters)
 	fmt.Fprintf(text, "constexpr bool INTERLEAVED = %t, SPLIT = %t;\n", t.interleaved, t.launch.Splits > 1)
 	fmt.Fprintf(text, "constexpr bool HELD = %t, CACHED = %t;\n", t.held(), t.cacheBytes() > 0)

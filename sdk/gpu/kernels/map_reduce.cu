@@ -10,13 +10,18 @@
 
 #include "team.cuh"
 
+struct Batch {
+  Chunk<WIDTH> chunks[CHUNKS];
+  Common<WIDTH> common[CHUNKS];
+};
+
 struct Sweep {
   const Arguments& args;
   const Team team;
   const Place start;
   const index_t length;
   Rows rows;
-  Chunk<WIDTH> held[CHUNKS];
+  Batch held;
 
   DEVICE explicit Sweep(const Arguments& args)
       : args(args), team(args), start(team.row(args).moved(first_index()).settled(args)), length(team.has_rows(args) ? args.length(0) : 0) {}
@@ -30,10 +35,11 @@ struct Sweep {
 
   // A matrix starts on its way to the cache while the kernel that makes its vector ends.
   DEVICE void prefetch_rows() const {
-    if (team.member > 0 || team.split > 0) return;
+    if (team.member >= ROWS || team.split > 0) return;
+    const Place row = start.moved(-start.index(), team.member);
     UNROLL for (int i = 0; i < OPERANDS; i++) {
-      if (!(PREFETCHED >> i & 1)) continue;
-      UNROLL for (int r = 0; r < ROWS; r++) prefetch(start.moved(0, r).address(args, i), args.operands[i].ahead);
+      const bool own = args.operands[i].axes[1].stride != 0 || (team.group == 0 && threadIdx.x == 0);
+      if (PREFETCHED >> i & 1 && own) prefetch(row.address(args, i), args.operands[i].ahead);
     }
   }
 
@@ -44,25 +50,31 @@ struct Sweep {
     return fits ? dynamic_shared<Streams<WIDTH>>() + first + lane_id() : nullptr;
   }
 
-  template <int PASS> DEVICE void run_batch(Place at, Chunk<WIDTH>* chunks, Streams<WIDTH>* cached, Totals<PASS>* totals) {
+  template <int PASS> DEVICE void run_batch(Place at, Batch& batch, Streams<WIDTH>* cached, Totals<PASS>* totals) {
+    Chunk<WIDTH>* chunks = batch.chunks;
     index_t left = length - at.index();
     if (PASS > 0 && cached) {
       UNROLL for (int c = 0; c < CHUNKS; c++) chunks[c].streams = cached[c * WARP];
     } else if (PASS == 0 || !HELD) {
       UNROLL for (int c = 0; c < CHUNKS; c++) {
-        if (offset(c) < left) chunks[c].streams.fetch(args, at.moved(offset(c)), rows);
+        if (offset(c) >= left) continue;
+        chunks[c].streams.fetch(args, at.moved(offset(c)), rows);
+        if (AHEAD == 0) batch.common[c].fetch(args, at.moved(offset(c)), rows);
       }
     }
-    Vector<Common<WIDTH>, CHUNKS> common;
+    // A matrix's vector comes with it. What other rows have in common, such as a norm's weights,
+    // is in no hurry, and takes registers only for a few chunks AHEAD.
+    Vector<Common<WIDTH>, CHUNKS> late;
     left = afresh(left);
     UNROLL for (int c = 0; c < CHUNKS; c++) {
       if (offset(c) >= left) break;
-      // What rows have in common, such as a norm's weights, comes from the cache, and so only a few chunks AHEAD.
-      const index_t left_ahead = c % AHEAD == 0 ? afresh(left) : 0;
-      UNROLL for (int next = c; c % AHEAD == 0 && next < c + AHEAD; next++) {
-        if (next == c || offset(next) < left_ahead) common[next].fetch(args, at.moved(offset(next)), rows);
+      if (AHEAD > 0 && (c & (AHEAD - 1)) == 0) {
+        const index_t left_ahead = afresh(left);
+        UNROLL for (int next = c; next < c + AHEAD; next++) {
+          if (next == c || offset(next) < left_ahead) late[next].fetch(args, at.moved(offset(next)), rows);
+        }
       }
-      chunks[c].compute(Pass<PASS>(), args, at.moved(offset(c)), rows, common[c], totals);
+      chunks[c].compute(Pass<PASS>(), args, at.moved(offset(c)), rows, AHEAD > 0 ? late[c] : batch.common[c], totals);
     }
     if (PASS == 0 && cached) {
       UNROLL for (int c = 0; c < CHUNKS; c++) cached[c * WARP] = chunks[c].streams;
@@ -75,8 +87,8 @@ struct Sweep {
     int count = 0;
     ROLLED for (Place at = start; at.index() < length; at = at.moved(step).settled(args)) {
       Totals<PASS> batch[ROWS];
-      Vector<Chunk<WIDTH>, CHUNKS> chunks;
-      run_batch(at, chunks.at, cache(count), batch);
+      Batch elements;
+      run_batch(at, elements, cache(count), batch);
       count += cache(count) != nullptr;
       if constexpr (PASS < REDUCING) {
         UNROLL for (int r = 0; r < ROWS; r++) totals[r].fold(batch[r], lost[r]);
