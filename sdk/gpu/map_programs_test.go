@@ -30,10 +30,10 @@ func (b *mapBuilder) lookUp(table, indices op.View) {
 	l.Result(l.Gather(table.T(), index), table.DType)
 }
 
-func (b *mapBuilder) reduce(x op.View, axis int, reduction func(op.Expr) op.Expr) {
+func (b *mapBuilder) reduce(x op.View, axis int, reduction func(op.Expr) op.Expr) op.View {
 	l := b.Rows(x.Shape, axis)
 	result := reduction(l.Load(x))
-	l.RowResult(result, result.DType())
+	return l.RowResult(result, result.DType())
 }
 
 func softmax(x op.Expr) op.Expr {

@@ -49,6 +49,16 @@ func (s *spy) Launch(grid gpu.Grid, _ []byte) error {
 	return nil
 }
 
+// simulate opens a simulated chip that has a target's limits.
+func simulate(t *testing.T, target gpu.Target) *gpu.Device {
+	t.Helper()
+	chip, err := sim.NewRuntime(target.Policy.Limits())
+	gputest.Check(t, err)
+	d := gpu.New(chip, target, hclog.NewNullLogger())
+	t.Cleanup(func() { gputest.Check(t, d.Close()) })
+	return d
+}
+
 // narrowOnSimulator casts some f32 to bf16 under a changed target, and returns the bits.
 func narrowOnSimulator(t *testing.T, change func(*gpu.Target)) ([]uint16, error) {
 	t.Helper()
@@ -56,10 +66,7 @@ func narrowOnSimulator(t *testing.T, change func(*gpu.Target)) ([]uint16, error)
 	target, err := sim.Warp32.Target()
 	gputest.Need(t, err)
 	change(&target)
-	chip, err := sim.NewRuntime(target.Policy.Limits())
-	gputest.Check(t, err)
-	d := gpu.New(chip, target, hclog.NewNullLogger())
-	t.Cleanup(func() { gputest.Check(t, d.Close()) })
+	d := simulate(t, target)
 
 	var b op.Builder
 	b.Convert(b.New(dtype.F32, n), dtype.BF16)
