@@ -34,8 +34,10 @@ const (
 	KernelScan        KernelKind = "scan"
 	KernelSort        KernelKind = "sort"
 	KernelSelect      KernelKind = "select" // the first few of a sort
+	KernelSample      KernelKind = "sample"
 	KernelScatter     KernelKind = "scatter"
 	KernelMatMul      KernelKind = "matmul"
+	KernelQuantized   KernelKind = "quantized" // a product of few rows with packed weights
 	KernelAttention   KernelKind = "attention"
 )
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/backends/internal/driver"
+	"github.com/tenon/tenon/backends/nvidia/internal/tensorcore"
 	"github.com/tenon/tenon/sdk/gpu/dl"
 )
 
@@ -50,6 +51,7 @@ type cuda struct {
 	ReleaseContext       func(device int32) driver.Status                                   `cuda:"cuDevicePrimaryCtxRelease_v2"`
 	SetContext           func(context driver.Handle) driver.Status                          `cuda:"cuCtxSetCurrent"`
 	SetFunctionAttribute func(function driver.Handle, attribute, value int32) driver.Status `cuda:"cuFuncSetAttribute"`
+	EncodeTensorMap      tensorcore.MapEncoder                                              `cuda:"cuTensorMapEncodeTiled"`
 	LaunchKernel         dl.Proc                                                            `cuda:"cuLaunchKernelEx"`
 
 	path string

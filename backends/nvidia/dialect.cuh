@@ -61,6 +61,13 @@ DEVICE float fast_div(float x, float y) { return PTX(float, "f", "div.full.f32 %
 DEVICE float rounded_product(float x, float y) { return __fmul_rn(x, y); }
 DEVICE double rounded_product(double x, double y) { return __dmul_rn(x, y); }
 
+#if __CUDA_ARCH__ >= 610
+DEVICE int dot_bytes(Vector<unsigned, 2> shorts, unsigned bytes, int sum) {
+  sum = PTX(int, "r", "dp2a.lo.s32.s32 %0, %1, %2, %3;", "r"(shorts[0]), "r"(bytes), "r"(sum));
+  return PTX(int, "r", "dp2a.hi.s32.s32 %0, %1, %2, %3;", "r"(shorts[1]), "r"(bytes), "r"(sum));
+}
+#endif
+
 #if __CUDA_ARCH__ >= 800
 DEVICE float max_nan(float x, float y) { return PTX(float, "f", "max.NaN.f32 %0, %1, %2;", "f"(x), "f"(y)); }
 DEVICE float min_nan(float x, float y) { return PTX(float, "f", "min.NaN.f32 %0, %1, %2;", "f"(x), "f"(y)); }

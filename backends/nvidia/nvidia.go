@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon/backends/internal/blaslt"
 	"github.com/tenon/tenon/backends/internal/driver"
+	"github.com/tenon/tenon/backends/nvidia/internal/tensorcore"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/sdk"
@@ -77,5 +78,13 @@ type device struct {
 }
 
 func (d *device) MatMul(m *op.MatMul) (sdk.Kernel, error) { return d.products.MatMul(m) }
+
+func (d *device) Specializations() []sdk.Specialization {
+	chip := tensorcore.Chip{Device: d.Device, Capability: d.arch.capability}
+	if d.arch == (arch{capability: hopper}) {
+		chip.EncodeMap = d.context.cuda.EncodeTensorMap
+	}
+	return append(chip.Specializations(), d.Device.Specializations()...)
+}
 
 func (d *device) Close() error { return errors.Join(d.products.Close(), d.Device.Close()) }

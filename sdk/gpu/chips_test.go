@@ -66,6 +66,19 @@ func everyKernel(b *op.Builder) {
 	b.MatMul(op.MatMul{A: b.New(dtype.BF16, 64, 4096), B: b.New(dtype.BF16, 4096, 64), Out: b.New(dtype.BF16, 64, 64), Alpha: 1})
 	b.Sort(op.Sort{In: b.New(dtype.F32, 2, long), Values: b.New(dtype.F32, 2, 50), Indices: b.New(dtype.I64, 2, 50)})
 	b.ScatterAdd(op.ScatterAdd{Indices: b.New(dtype.I32, long), Updates: b.New(dtype.F32, 1, long, 4), Into: b.New(dtype.F32, 1, 9, 4)})
+
+	everySpecialization(b)
+}
+
+func everySpecialization(b *op.Builder) {
+	call := func(operator, attrs string, out op.View, inputs ...op.View) {
+		b.Plan.Steps = append(b.Plan.Steps, &op.Call{Operator: operator, Attrs: []byte(attrs), Inputs: inputs, Outputs: []op.View{out}})
+	}
+	heads := func(places int) op.View { return b.New(dtype.F16, 1, 4, places, 64) }
+	call("attention", `{}`, heads(1), heads(1), heads(4096), heads(4096))
+	call("attention", `{}`, heads(300), heads(300), heads(300), heads(300), b.New(dtype.Bool, 300))
+	call("sample", `{"top_p": 0.9}`, b.New(dtype.I64, 2), b.New(dtype.BF16, 2, 1<<16))
+	call("quantized_linear", `{"format": "q5_0"}`, b.New(dtype.F16, 1, 8), b.New(dtype.F16, 1, 64), b.New(dtype.U8, 8, 44))
 }
 
 // runWithoutMemory runs the steps that build adds on a device that runs nothing.

@@ -9,7 +9,7 @@ import (
 	"github.com/tenon/tenon/sdk"
 )
 
-// Instance returns a [Program]'s Entry: a template's name with its arguments, which are dtypes, integers and bools.
+// Instance returns a [Program]'s Entry: a template's name with its arguments, which are dtypes, names, integers and bools.
 func Instance(template string, arguments ...any) string {
 	spelled := make([]string, len(arguments))
 	for i, argument := range arguments {
@@ -90,4 +90,52 @@ func strideOf(v op.View, axis int) int {
 		return 0
 	}
 	return v.Stride(axis)
+}
+
+// Lazy returns a function that compiles its program when it is first launched.
+func (d *Device) Lazy(p Program) Function { return &lazyFunction{device: d, program: p} }
+
+type lazyFunction struct {
+	device   *Device
+	program  Program
+	compiled Function
+}
+
+func (f *lazyFunction) Launch(grid Grid, argument []byte) (err error) {
+	if f.compiled == nil {
+		if f.compiled, err = f.device.Compile(f.program); err != nil {
+			return err
+		}
+	}
+	return f.compiled.Launch(grid, argument)
+}
+
+func (d *Device) widestVector(t dtype.DType) int {
+	info, _ := d.target.Types.Lookup(t)
+	return info.VectorWidth
+}
+
+// inVectors reports whether a view's rows are whole vectors, which are aligned if its first element is.
+func inVectors(v op.View, width int) bool {
+	for axis, stride := range v.Strides[:v.Rank()-1] {
+		if v.Shape[axis] > 1 && stride%width != 0 {
+			return false
+		}
+	}
+	return v.Stride(-1) == 1 && v.Length(-1)%width == 0
+}
+
+// whenAligned returns a kernel that is fast when some operands lie at whole vectors of a dtype, and else the fallback.
+func (d *Device) whenAligned(t dtype.DType, checked []int, fast, fallback sdk.Kernel) sdk.Kernel {
+	either, alignment := fast, sdk.Ptr(d.widestVector(t)*t.Size())
+	either.Scratch = max(fast.Scratch, fallback.Scratch)
+	either.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {
+		for _, i := range checked {
+			if operands[i]%alignment != 0 {
+				return fallback.Run(operands, scratch)
+			}
+		}
+		return fast.Run(operands, scratch)
+	}
+	return either
 }

@@ -48,6 +48,12 @@ func (p policy) Launch(problem core.Problem) core.Launch {
 		return p.sortLaunch(problem)
 	case core.KernelSelect:
 		return p.selectLaunch(problem)
+	case core.KernelSample:
+		return p.sampleLaunch(problem)
+	case core.KernelAttention:
+		return p.attentionLaunch(problem)
+	case core.KernelQuantized:
+		return p.quantizedLaunch(problem)
 	case core.KernelScatter:
 		return p.scatterLaunch(problem)
 	default:

@@ -46,3 +46,54 @@ func (p policy) scatterLaunch(problem core.Problem) core.Launch {
 	}
 	return core.Launch{Threads: p.threads(usualThreads), RowThreads: 1, Tile: tile, Splits: 1}
 }
+
+// attentionLaunch shapes attention for as many blocks as fill Rows processors, each over Length keys.
+// A thread takes Tile keys at a time. The splits are those that finish soonest, in whole waves of blocks.
+func (p policy) attentionLaunch(problem core.Problem) core.Launch {
+	const (
+		startKeys  = 384 // what it costs to start and end a block
+		joinKeys   = 4   // and to join one more split
+		mostSplits = 64
+	)
+	cost := func(splits int) int {
+		return ceilDiv(problem.Rows*splits, p.Processors) * (problem.Length/splits + startKeys + joinKeys*splits)
+	}
+	launch := core.Launch{Threads: p.threads(usualThreads), Tile: 4, Splits: 1}
+	launch.RowThreads = launch.Threads
+	for splits := 2; splits <= mostSplits && problem.Rows <= 2*p.Processors; splits++ {
+		if cost(splits) < cost(launch.Splits) {
+			launch.Splits = splits
+		}
+	}
+	return launch
+}
+
+// sampleLaunch shapes a draw, whose blocks keep a row in registers and wait for each other.
+// It ignores Rows, so that a row draws the same token in any batch.
+func (p policy) sampleLaunch(problem core.Problem) core.Launch {
+	launch := core.Launch{Threads: p.threads(usualThreads), Tile: heldTile}
+	if problem.Length <= 8*launch.Threads {
+		launch.Tile = 8
+		launch.Threads = p.threads(ceilPow2(ceilDiv(problem.Length, launch.Tile)))
+	}
+	launch.RowThreads = launch.Threads
+	launch.Splits = min(ceilDiv(problem.Length, launch.Threads*launch.Tile), p.WarpWidth, p.Processors)
+	return launch
+}
+
+// quantizedThreads is as many threads of a quantized product as a processor has registers for.
+const quantizedThreads = 512
+
+// quantizedLaunch shapes the product of a quantized weight with Rows rows, of Length groups of columns.
+// A thread has one group of RowTile rows. Splits blocks take Tile rows of the weight at a time.
+func (p policy) quantizedLaunch(problem core.Problem) core.Launch {
+	launch := core.Launch{Threads: p.threads(ceilDiv(problem.Length, p.WarpWidth) * p.WarpWidth), Tile: 8, RowTile: 1}
+	if launch.Threads <= quantizedThreads {
+		launch.RowTile = min(ceilPow2(problem.Rows), 4)
+	}
+	if launch.Threads > quantizedThreads || launch.RowTile > 2 {
+		launch.Tile = 4
+	}
+	launch.RowThreads, launch.Splits = launch.Threads, p.Processors*max(quantizedThreads/launch.Threads, 1)
+	return launch
+}

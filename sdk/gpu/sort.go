@@ -61,6 +61,7 @@ func (d *Device) selection(s *op.Sort, launch core.Launch) (sdk.Kernel, error) {
 		span, k = launch.Threads * launch.Tile, s.Values.Length(-1)
 		rounds  []round
 	)
+	program.MinBlocks = 3
 	for step, origins, last := *s, (op.View{}), false; !last; step.In, origins = step.Values, step.Indices {
 		var r round
 		length := step.In.Length(-1)

@@ -99,6 +99,12 @@ template <class T> DEVICE T rounded_product(T x, T y) {
   return x * y;
 }
 
+// dot_bytes adds to a sum the products of four signed 16-bit integers with the four signed bytes of a word.
+template <class = Default> DEVICE int dot_bytes(Vector<unsigned, 2> shorts, unsigned bytes, int sum) {
+  UNROLL for (int i = 0; i < 4; i++) sum += short(shorts[i / 2] >> i % 2 * 16) * (signed char)(bytes >> 8 * i);
+  return sum;
+}
+
 // NaN propagates, and +0 ranks over -0.
 template <class T> DEVICE T max_nan(T x, T y) {
   return x == y ? bit_cast<T>(bit_cast<Word<sizeof(T)>>(x) & bit_cast<Word<sizeof(T)>>(y)) : x > y || x != x ? x : y;

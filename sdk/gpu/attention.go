@@ -1,0 +1,106 @@
+package gpu
+
+import (
+	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
+	"github.com/tenon/tenon/sdk"
+)
+
+// SpecializeAttention offers the calls of attention and paged_attention to prepare, which may decline.
+// If a run's addresses are not as aligned as [Attention.Vectors] promised, a shared kernel takes that run.
+func (d *Device) SpecializeAttention(dtypes dtype.Set, prepare func(*Attention) (sdk.Kernel, error)) []sdk.Specialization {
+	prepareCall := func(call *op.Call) (sdk.Kernel, error) {
+		a, err := d.newAttention(call)
+		if err != nil {
+			return sdk.Kernel{}, err
+		}
+		kernel, err := prepare(a)
+		if err != nil || !a.Vectors {
+			return kernel, err
+		}
+		scalar := *a
+		scalar.Vectors = false
+		fallback, err := d.plainAttention(&scalar)
+		return d.whenAligned(a.Q.DType, []int{0, 1, 2, len(call.Inputs)}, kernel, fallback), err
+	}
+	return []sdk.Specialization{
+		{Operator: "attention", DTypes: dtypes, Prepare: prepareCall},
+		{Operator: "paged_attention", DTypes: dtypes, Prepare: prepareCall},
+	}
+}
+
+// An AttentionTiling is a kernel that makes a Task of kernels/attention.cuh, with the sizes that it gives it.
+type AttentionTiling struct {
+	Program            Program
+	BlockRows, KeyStep int
+	SharedBytes        int
+}
+
+// TiledAttention prepares a call to run as one launch of a kernel.
+func (d *Device) TiledAttention(a *Attention, tiling AttentionTiling) (sdk.Kernel, error) {
+	const weightBytes = 8
+	args := a.Args
+	tiles := ceilDiv(a.Rows(), tiling.BlockRows)
+	tasks := int(args.Batch*args.KVHeads) * tiles
+	launch := d.target.Policy.Launch(core.Problem{
+		Kind: core.KernelAttention, DType: a.Q.DType, Rows: ceilDiv(tasks, max(tiling.Program.MinBlocks, 1)), Length: int(args.Keys),
+	})
+	launch.Threads = tiling.Program.MaxThreads
+	launch.Splits = max(1, min(launch.Splits, ceilDiv(int(args.Keys), tiling.KeyStep), arrivalCounters/tasks))
+	if tasks*launch.Splits > d.target.Policy.Limits().MaxBlocks {
+		return sdk.Kernel{}, op.ErrUnsupported
+	}
+
+	divisors := args.divisors[:0]
+	for _, divisor := range []int{int(args.Group), tiles, launch.Splits, int(args.KVHeads)} {
+		divisors = appendDivisor(divisors, divisor)
+	}
+
+	kernel := sdk.Kernel{Name: tiling.Program.Name, Launch: launch}
+	var totals, weights int
+	var err error
+	if args.splits = int32(launch.Splits); launch.Splits > 1 {
+		rows := launch.Splits * int(args.Batch*args.KVHeads) * a.Rows()
+		totals, weights = reserve(&kernel, rows*int(args.ValueDim)*dtype.F32.Size()), reserve(&kernel, rows*weightBytes)
+		args.arrivals, err = d.arrivalCounters()
+	}
+	tiling.Program.AwaitsInputs = true
+	function, grid := d.Lazy(tiling.Program), Grid{Blocks: tasks * launch.Splits, Threads: launch.Threads, SharedBytes: tiling.SharedBytes}
+	kernel.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {
+		args.Bind(operands)
+		args.splitTotals, args.splitWeights = scratch.Add(totals), scratch.Add(weights)
+		return function.Launch(grid, Bytes(&args))
+	}
+	return kernel, err
+}
+
+// RunningBytes returns the size of a Running of kernels/attention.cuh.
+func RunningBytes(channels int) int { return 16 + channels*dtype.F32.Size() }
+
+// plainAttention prepares kernels/attention.cu, which needs no matrix unit.
+func (d *Device) plainAttention(a *Attention) (sdk.Kernel, error) {
+	const channels, mostRows = 8, 4 // of a thread
+	limits := d.target.Policy.Limits()
+	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelAttention, DType: a.Q.DType, Rows: a.Rows(), Length: int(a.Args.Keys)})
+	lanes := max(ceilPow2(ceilDiv(a.HeadSize(), channels)), 4)
+	teams, rows := launch.Threads/lanes, min(ceilPow2(a.Rows()), mostRows)
+	// A few sequences are better spread over the device, a row to a block, than read once.
+	if int(a.Args.Batch*a.Args.KVHeads)*a.Rows() <= limits.Processors {
+		rows = 1
+	}
+	tiling := AttentionTiling{BlockRows: teams * rows, KeyStep: launch.Tile}
+	shareKeys := 2*a.Rows() <= tiling.BlockRows || rows == 1
+	if shareKeys {
+		tiling = AttentionTiling{
+			BlockRows: rows, KeyStep: teams * launch.Tile,
+			SharedBytes: launch.Threads / limits.WarpWidth * rows * RunningBytes(lanes*channels),
+		}
+	}
+	if tiling.SharedBytes > limits.SharedBytes || lanes > limits.WarpWidth {
+		return sdk.Kernel{}, op.ErrUnsupported
+	}
+	tiling.Program = fileProgram("attention.cu", "attend", launch.Threads,
+		a.Q.DType, a.MaskType(), a.Paged, a.Vectors, launch.Threads, lanes, channels, rows, launch.Tile, shareKeys)
+	return d.TiledAttention(a, tiling)
+}

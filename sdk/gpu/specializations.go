@@ -1,0 +1,14 @@
+package gpu
+
+import (
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/sdk"
+)
+
+// Specializations implements [sdk.Specializer]. A vendor that has its own lists them before these.
+func (d *Device) Specializations() []sdk.Specialization {
+	floats := dtype.SetOf(dtype.F16, dtype.BF16, dtype.F32) & supported(d.target.Types)
+	return append(d.SpecializeAttention(floats, d.plainAttention),
+		sdk.Specialization{Operator: "sample", DTypes: floats, Prepare: d.sample},
+		sdk.Specialization{Operator: "quantized_linear", DTypes: floats, Prepare: d.quantizedLinear})
+}
