@@ -160,6 +160,7 @@ def faults() -> Iterator[Case]:
         yield fails(f"take_along_axis/{name}", "index", [x, bad], axis=0)
         yield fails(f"scatter_add/{name}", "index", [x, bad, x])
         yield fails(f"one_hot/{name}", "index", [bad], depth=2)
+        yield fails(f"cross_entropy/{name}", "index", [f32([[1, 2], [3, 4]]), bad])
     yield fails("gather/from-nothing", "index", [empty("f32", 0), i64([0])])
 
 
@@ -291,8 +292,35 @@ def transformers(t: str) -> Iterator[Case]:
     yield exact("sample/keeps-one", [logits], i64([1, 3]), top_p=1e-6, seed=5)
 
 
+def signals() -> Iterator[Case]:
+    line, pair = f32([[[1, 2, 3, 4]]]), f32([[[1, 10]]])
+    yield exact("conv/correlates", [line, pair], f32([[[21, 32, 43]]]))
+    yield exact("conv/dilated", [line, pair, f32([0.5])], f32([[[20.5, 42.5]]]), stride=[2], padding=[1], dilation=[2])
+    yield exact("conv_transpose/strided", [pair, f32([[[1, 2, 3]]])], f32([[[1, 2, 13, 20, 30]]]), stride=[2])
+    yield exact("conv/no-batch", [empty("f32", 0, 1, 4), pair], empty("f32", 0, 1, 3))
+    yield exact(
+        "conv/rounds-once", [tensor("bf16", [[[256, 1, 1]]]), filled("bf16", 1, 1, 1, 3)], tensor("bf16", [[[258]]])
+    )
+    yield fails("conv/channels", "shape", [line, filled("f32", 1, 1, 2, 2)])
+    yield fails("conv/long-kernel", "shape", [pair, line])
+    yield exact("max_pool/padding-loses", [f32([[[-1, -2, nan, -4]]])], f32([[[-1, nan, -4]]]), kernel=[2], padding=[1])
+    yield exact("avg_pool/padding-counts", [line], f32([[[0.5, 2.5, 2]]]), kernel=[2], padding=[1])
+    for t in ("c64", "c128"):
+        yield near("fft/unscaled", [tensor(t, [1, 2j])], tensor(t, [1 + 2j, 1 - 2j]))
+        yield near("ifft/scaled", [tensor(t, [1 + 2j, 1 - 2j])], tensor(t, [1, 2j]))
+        yield exact("fft/length-1", [tensor(t, [3 - 1j])], tensor(t, [3 - 1j]))
+    yield near("rfft/prime-length", [f32([2, 0, 0, 0, 0])], tensor("c64", [2, 2, 2]))
+    yield near("irfft/real-ends", [tensor("c64", [3 + 5j, 1 + 7j])], f32([2, 1]), n=2)
+    yield near("group_norm/large-mean", [f32([[[1e6], [1e6 + 2]]])], f32([[[-1], [1]]]), groups=1, eps=0)
+    yield near("batch_norm/axis-1", [f32([[3, 8]]), f32([1, 2]), f32([4, 9])], f32([[1, 2]]), eps=0)
+    yield near("huber_loss/both-sides", [f32([0.5, 3]), f32([0, 0])], f32((0.125 + 2.5) / 2))
+    yield near("kl_div/zero-target", [f32([-inf, -1]), f32([0, 1])], f32(0.5))
+    yield near("cross_entropy/large", [f32([[1000, 0], [-inf, 0]]), i64([1, 1])], f32(500))
+    yield exact("mse_loss/of-nothing", [empty("f32", 0)] * 2, f32(nan))
+
+
 def all_cases() -> Iterator[Case]:
-    for rules in (dtypes, rounding, casts, faults, shapes, small_arguments, complex_numbers):
+    for rules in (dtypes, rounding, casts, faults, shapes, small_arguments, complex_numbers, signals):
         yield from rules()
     for t in FLOATS:
         yield from special_values(t)

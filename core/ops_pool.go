@@ -13,7 +13,7 @@ type Pooling struct {
 	Kernel []int `json:"kernel"`
 	// Stride is the kernel if it is nil.
 	Stride []int `json:"stride"`
-	// Padding is added on both sides, and is at most half of the kernel.
+	// Padding is added on both sides, and is less than the kernel.
 	Padding []int `json:"padding"`
 }
 
@@ -67,7 +67,7 @@ func (p Pooling) window(b *op.Builder, x op.View) window {
 	}
 	w := newWindow(b, p.Kernel, p.Stride, p.Padding, nil)
 	for i, s := range w {
-		b.Require(2*s.before <= s.taps, ErrArgument, "the padding %v is over half of the kernel %v", p.Padding, p.Kernel)
+		b.Require(s.before < s.taps, ErrArgument, "the padding %v must be less than the kernel %v", p.Padding, p.Kernel)
 		b.Require(x.Length(i-len(w)) > 0, ErrShape, "a spatial axis is empty")
 	}
 	return w.over(b, x)

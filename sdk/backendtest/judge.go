@@ -19,7 +19,7 @@ const (
 	// The inputs move by baseRoundings + √n roundings, where n is their longest axis.
 	baseRoundings = 16
 	// probes is how many times they move.
-	probes = 8
+	probes = 12
 )
 
 func sumRoundings(terms int) float64 { return baseRoundings + math.Sqrt(float64(terms)) }
@@ -119,7 +119,7 @@ func (j *judge) widened(probe uint64) *casefile.Case {
 	c, random := *j.c, newRandom(probe, j.c.Name)
 	c.Inputs = slices.Clone(c.Inputs)
 	computed, longest := dtype.Floats|dtype.Complexes, 1
-	if c.Want[0].DType == dtype.F64 {
+	if c.Want[0].DType.Real() == dtype.F64 {
 		computed |= dtype.SetOf(c.Inputs[0].DType) // a real function of integers
 	}
 	for _, input := range c.Inputs {
@@ -139,7 +139,11 @@ func (j *judge) widened(probe uint64) *casefile.Case {
 		if input.DType.In(dtype.Complexes) {
 			wide = dtype.C128
 		}
-		// The layout stays, so an element that a view repeats moves as one, as do the roundings that it meets.
+		// Where a view repeats an element, its roundings may add up or may not cancel.
+		// So it moves as one in half of the probes, and as many in the others.
+		if probe%2 == 1 {
+			input = input.Dense()
+		}
 		moved := *input
 		moved.DType, moved.Data = wide, make([]byte, input.Len()*wide.Size())
 		c.Inputs[i] = &moved
