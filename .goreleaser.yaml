@@ -7,7 +7,7 @@ builds:
     main: ./cmd/tenon
     binary: tenon
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64, linux_arm64, darwin_arm64, windows_amd64]
