@@ -6,9 +6,6 @@ import (
 	"github.com/tenon/tenon/core/op"
 )
 
-// ln2 returns the logarithm of 2 in two words.
-func ln2(x value) (high, low float64) { return split(x, math.Ln2, 2.3190468138462996e-17) }
-
 // expTail returns (e^r - 1 - r) / r², for a small r.
 func expTail(r value, terms int) value {
 	return r.Polynomial(series(terms, func(k int) float64 { return 1 / factorial(k+2) }))
@@ -70,39 +67,4 @@ func tanh(x value) value {
 	a := x.Abs()
 	far := plus(x.Const(-2).Div(plus(exp(times(a, 2)), 1)), 1)
 	return withSign(below(a, 0.55).Select(odd(a, c[1:]), far), x)
-}
-
-// pow carries y·log|x| and its exponential in two words, so that a result which can be exact is.
-func pow(x, y value) value {
-	a := x.Abs()
-	logHigh, logLow := preciseLog(a)
-	power := y.Mul(logHigh)
-	rest := y.MulAdd(logLow, y.MulAdd(logHigh, power.Neg()))
-	const beyondRange = 1.5 * math.Ln2
-	rest = rest.And(below(power.Abs(), beyondRange*bias(x)))
-	result := preciseExp(clamped(power, beyondRange*bias(x)), rest)
-
-	one := is(y, 0).Or(is(x, 1)).Or(is(a, 1).And(y.Eq(y)))
-	whole := y.Apply(op.Trunc).Eq(y)
-	half := times(y, 0.5)
-	isOdd := half.Apply(op.Trunc).Ne(half).And(whole)
-	undefined := below(x, 0).And(above(x, math.Inf(-1))).And(whole.Not())
-	return one.Select(x.Const(1), result).Xor(x.Sign().And(isOdd)).Or(undefined)
-}
-
-// preciseExp returns e^(x+rest), and rounds once unless that is subnormal.
-func preciseExp(x, rest value) value {
-	high, low := ln2(x)
-	n := times(x, math.Log2E).Apply(op.Round)
-	r, rLow := twoSum(n.MulAdd(x.Const(-high), x), n.MulAdd(x.Const(-low), rest))
-	sum := plus(r, 1)
-	lost := x.Const(1).Sub(sum).Add(r)
-	return scale(expTail(r, sized(x, 7, 13)).MulAdd(r.Mul(r), rLow.MulAdd(sum, lost)).Add(sum), n)
-}
-
-// twoSum returns x+y and its rounding error.
-func twoSum(x, y value) (sum, lost value) {
-	sum = x.Add(y)
-	taken := sum.Sub(x)
-	return sum, x.Sub(sum.Sub(taken)).Add(y.Sub(taken))
 }

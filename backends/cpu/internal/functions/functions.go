@@ -14,8 +14,8 @@ type value = lanes.Value
 
 var (
 	unary = map[op.Code]func(x value) value{
-		op.Exp2: exp2, op.Expm1: expm1, op.Sinh: sinh, op.Cosh: cosh, op.Tanh: tanh, op.Erf: erf, op.Erfc: erfc,
-		op.Log: log, op.Log2: log2, op.Log10: log10, op.Log1p: log1p, op.Asinh: asinh, op.Acosh: acosh, op.Atanh: atanh,
+		op.Exp2: exp2, op.Expm1: expm1, op.Sinh: sinh, op.Cosh: cosh, op.Tanh: tanh, op.Erf: erf,
+		op.Log1p: log1p, op.Asinh: asinh, op.Acosh: acosh, op.Atanh: atanh,
 		op.Sin: sin, op.Cos: cos, op.Tan: tan, op.Asin: asin, op.Acos: acos, op.Atan: atan,
 	}
 	binary = map[op.Code]func(x, y value) value{op.Pow: pow, op.Atan2: atan2, op.Hypot: hypot, op.Rem: rem}
@@ -56,16 +56,20 @@ func is(x value, c float64) value    { return x.Eq(x.Const(c)) }
 func sqrt(x value) value             { return x.Apply(op.Sqrt) }
 func exp(x value) value              { return x.Apply(op.Exp) }
 
+func log(x value) value { return x.Apply(op.Log) }
+
 // withSign returns the positive x with the sign of y.
 func withSign(x, y value) value { return x.Or(y.Sign()) }
 
 // orZero returns x with zero for NaN.
 func orZero(x value) value { return x.And(x.Eq(x)) }
 
-// split returns a constant as x's dtype rounds it, and the rest. The constant is high+low.
-func split(x value, high, low float64) (rounded, rest float64) {
-	rounded = sized(x, float64(float32(high)), high)
-	return rounded, high - rounded + low
+func erf(x value) value {
+	a := x.Abs()
+	near := a.Mul(a).Polynomial(series(sized(x, 9, 17), func(k int) float64 {
+		return 2 / math.SqrtPi * alternating(k) / (factorial(k) * float64(2*k+1))
+	})).Mul(a)
+	return withSign(below(a, 0.8).Select(near, x.Const(1).Sub(a.Apply(op.Erfc))), x)
 }
 
 func hypot(x, y value) value {

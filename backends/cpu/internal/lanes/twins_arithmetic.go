@@ -293,10 +293,16 @@ func reductionTwin[T number, W word](o operation) twin {
 		}
 	default:
 		return func(f *frame, carry, _ sdk.Ptr, _ *instruction) {
-			x := lanesAt[T](f, f.self)
-			combine(o.code, x[:1], slice[T](carry, 1))
-			combine(o.code, x[1:], x)
-			*at[T](carry) = x[len(x)-1]
+			x, total := lanesAt[T](f, f.self), *at[T](carry)
+			for i, lane := range x {
+				if o.code == op.Add {
+					total += lane
+				} else {
+					total *= lane
+				}
+				x[i] = total
+			}
+			*at[T](carry) = total
 		}
 	}
 }

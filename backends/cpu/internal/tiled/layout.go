@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/backends/cpu/internal/isa"
 	"github.com/tenon/tenon/backends/cpu/internal/lanes"
 	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 )
 
@@ -177,7 +178,7 @@ func instructions(n op.Node) int {
 		return 0
 	case n.Code == op.Div || n.Code == op.Sqrt:
 		return 4 * blocks
-	case n.Code == op.Exp:
+	case n.Code == op.Exp || n.Code >= op.Log && n.Code <= op.Log10:
 		return 8 * blocks
 	case n.Code == op.Gather || n.Code == op.Rem || n.Code > op.Exp && !n.Code.Reduces():
 		return 24 * blocks
@@ -205,8 +206,8 @@ func (p *plan) estimate(l *layout, work float64) float64 {
 		// perFinish combines a row's lanes, and perRun is the wait for memory at the start of a contiguous run.
 		perFinish, perRun = 40, 80
 		bytesPerCycle     = 32
-		// perGathered is for one element, at an index that differs from lane to lane.
-		perGathered = 3
+		// perScalar is for an element that goes by itself: in a gather, or a running product of floats.
+		perScalar = 3
 	)
 	rows, width := l.extent[l.row], l.extent[l.lanes[0]]*p.inner(l.space)
 	elements := float64(rows * width)
@@ -216,8 +217,11 @@ func (p *plan) estimate(l *layout, work float64) float64 {
 			row += perFinish
 		}
 		if n.Code == op.Gather && !p.wholeRuns(&p.operands[n.Imm], n.Args[0], l.space) {
-			row += perGathered * float64(width)
+			row += perScalar * float64(width)
 		}
+	}
+	if p.running != none && l.row != p.reduced && p.Nodes[p.running].Code == op.Mul && p.Nodes[p.running].DType == dtype.F64 {
+		row += perScalar * float64(width)
 	}
 	tile := float64(perProgram*(1+2*slices.Max(p.stages))) + row*float64(rows)
 	for i := range p.operands {

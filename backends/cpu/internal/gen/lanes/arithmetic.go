@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math"
 	"slices"
 
 	"github.com/mmcloughlin/avo/operand"
@@ -63,13 +62,7 @@ func (g *generator) floatArithmetic(t dtype) {
 		func(x operand.Op, in []operand.Op) { g.scaleAndAdd(t, x, g.held(in[0]), in[1]) })
 	g.elementwise(operation{kind: "mulAdd", dtype: t, swap: 2}, 2,
 		func(x operand.Op, in []operand.Op) { g.addProduct(t, x, g.held(in[0]), in[1]) })
-	g.define(operation{kind: "polynomial", dtype: t}, func() { g.polynomial(t) })
-	g.define(operation{kind: "compute", code: "Exp", dtype: t}, func() {
-		// As many vectors as the registers allow go together, to hide the latency.
-		for group := range slices.Chunk(g.x, g.vectorBytes/8) {
-			g.exp(t, group)
-		}
-	})
+	g.functions(t)
 }
 
 func (g *generator) unary(o operation, emit func(x operand.Op)) {
@@ -235,98 +228,4 @@ func beats(code string) predicate {
 		return notLessOrEqual
 	}
 	return less
-}
-
-func (g *generator) polynomial(t dtype) {
-	coefficient, left := g.operand("a"), g.GP64()
-	sums := make([]operand.Op, len(g.x))
-	for i := range sums {
-		sums[i] = g.held(coefficient)
-	}
-	g.MOVQ(immediate(), left)
-	g.DECQ(left)
-	g.label("horner")
-	g.ADDQ(operand.U8(lineBytes), coefficient.Base)
-	var term operand.Op = coefficient
-	if g.is512() {
-		term = g.held(term)
-	}
-	for i, x := range g.x {
-		g.scaleAndAdd(t, sums[i], x, term)
-	}
-	g.DECQ(left)
-	g.JNE(operand.LabelRef("horner"))
-	g.move(sums, g.x)
-}
-
-// exp sets each x to 2^n * e^r, where x = n*ln(2) + r and |r| <= ln(2)/2.
-//
-// The result for a very negative x comes from a zero factor or a mask,
-// which spares -inf the slow path that underflow takes on some chips.
-func (g *generator) exp(t dtype, xs []operand.Op) {
-	fractionBits, bias := sized(t, 23, 52), sized(t, 127.0, 1023)
-	c := func(value float64) operand.Op {
-		return g.constant(t, sized(t, uint64(math.Float32bits(float32(value))), math.Float64bits(value)))
-	}
-	ln2High := sized(t, float64(float32(math.Ln2)), math.Ln2)
-	ln2Low := sized(t, math.Ln2-float64(float32(math.Ln2)), 2.3190468138462996e-17)
-	// Adding this rounds to a whole number, and leaves n + 2*bias in the low bits.
-	rounder := math.Ldexp(1.5, fractionBits) + 2*bias
-
-	exponents, sums := make([]operand.Op, len(xs)), make([]operand.Op, len(xs))
-	each := func(emit func(i int, x operand.Op)) {
-		for i, x := range xs {
-			emit(i, x)
-		}
-	}
-	lowest, highest := g.held(c(-2*bias*math.Ln2)), g.held(c((bias+2)*math.Ln2))
-	each(func(_ int, x operand.Op) {
-		sized(t, g.VMAXPS, g.VMAXPD)(x, lowest, x) // in this order a NaN survives
-		sized(t, g.VMINPS, g.VMINPD)(x, highest, x)
-	})
-	each(func(i int, x operand.Op) {
-		exponents[i] = g.do(g.VMOVUPS, c(rounder))
-		g.addProduct(t, exponents[i], x, c(math.Log2E))
-	})
-	each(func(i int, x operand.Op) {
-		n := g.apply(g.sub, t, exponents[i], c(rounder))
-		g.addProduct(t, x, n, c(-ln2High))
-		g.addProduct(t, x, n, c(-ln2Low))
-		if g.is512() {
-			exponents[i] = n
-		}
-	})
-	series := expSeries(t)
-	each(func(i int, _ operand.Op) { sums[i] = g.do(g.VMOVUPS, c(series[len(series)-1])) })
-	for _, coefficient := range slices.Backward(series[:len(series)-1]) {
-		each(func(i int, x operand.Op) { g.scaleAndAdd(t, sums[i], x, c(coefficient)) })
-	}
-	each(func(i int, x operand.Op) {
-		if g.is512() {
-			live := g.K()
-			sized(t, g.VCMPPS, g.VCMPPD)(operand.U8(notLessOrEqual), c(-1.5*bias), exponents[i], live)
-			sized(t, g.VSCALEFPS_Z, g.VSCALEFPD_Z)(exponents[i], sums[i], live, x)
-			return
-		}
-		// Two factors make overflow and subnormals come out right.
-		shiftLeft := sized(t, g.VPSLLD, g.VPSLLQ)
-		sized(t, g.VPSRLD, g.VPSRLQ)(operand.U8(1), exponents[i], x)
-		sized(t, g.VPSUBD, g.VPSUBQ)(x, exponents[i], exponents[i])
-		shiftLeft(operand.U8(fractionBits), x, x)
-		shiftLeft(operand.U8(fractionBits), exponents[i], exponents[i])
-		g.mul(t, x, x, sums[i])
-		g.mul(t, x, x, exponents[i])
-	})
-}
-
-// expSeries returns a polynomial for e^r, lowest power first: a minimax one for f32, and Taylor's for f64.
-func expSeries(t dtype) []float64 {
-	if t == f32 {
-		return []float64{1, 1, 0.49999994, 0.16666521, 0.041668262, 0.008368672, 0.0013820967}
-	}
-	series := []float64{1}
-	for k := 1; k <= 13; k++ {
-		series = append(series, series[k-1]/float64(k))
-	}
-	return series
 }

@@ -134,8 +134,11 @@ func (g *generator) constant(t dtype, bits uint64) operand.Op {
 // label starts a part of a handler that a jump may reach, before any constant was loaded.
 func (g *generator) label(name string) {
 	g.Label(name)
-	g.loaded = map[uint64]operand.Op{}
+	g.forgetConstants()
 }
+
+// forgetConstants frees their registers.
+func (g *generator) forgetConstants() { g.loaded = map[uint64]operand.Op{} }
 
 // pattern returns read-only words.
 func (g *generator) pattern(name string, length int, word func(i int) uint64) operand.Mem {

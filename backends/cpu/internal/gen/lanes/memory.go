@@ -198,8 +198,7 @@ func (g *generator) storePart(dst operand.Mem, v operand.Op, bytes reg.Register)
 		g.VMOVDQU8(v, k, dst)
 		return
 	}
-	src := operand.Mem{Base: g.GP64()}
-	g.LEAQ(field(frame, "frame_spare"), src.Base)
+	src := g.spare(0)[0].(operand.Mem)
 	g.VMOVUPS(v, src)
 	for size := g.vectorBytes / 2; size > 0; size /= 2 {
 		skip := fmt.Sprintf("without%d", size)
