@@ -1279,192 +1279,6 @@ line:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
-// func gather_AVX2<>()
-// Requires: AVX, CMOV
-TEXT ·gather_AVX2<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ    instruction_a+operand_cursor+0(AX), DX
-	MOVQ    (DI)(DX*1), DX
-	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS Y0, frame_x+0(DI)
-	VMOVUPS Y1, frame_x+32(DI)
-	VMOVUPS Y2, frame_x+64(DI)
-	VMOVUPS Y3, frame_x+96(DI)
-	VMOVUPS Y4, frame_x+128(DI)
-	VMOVUPS Y5, frame_x+160(DI)
-	VMOVUPS Y6, frame_x+192(DI)
-	VMOVUPS Y7, frame_x+224(DI)
-	LEAQ    frame_x+0(DI), BX
-	CMPQ    frame_x+0(DI), $0x00
-	CMOVQNE (DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+0(DI)
-	LEAQ    frame_x+8(DI), BX
-	CMPQ    frame_x+8(DI), $0x00
-	CMOVQNE 8(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+8(DI)
-	LEAQ    frame_x+16(DI), BX
-	CMPQ    frame_x+16(DI), $0x00
-	CMOVQNE 16(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+16(DI)
-	LEAQ    frame_x+24(DI), BX
-	CMPQ    frame_x+24(DI), $0x00
-	CMOVQNE 24(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+24(DI)
-	LEAQ    frame_x+32(DI), BX
-	CMPQ    frame_x+32(DI), $0x00
-	CMOVQNE 32(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+32(DI)
-	LEAQ    frame_x+40(DI), BX
-	CMPQ    frame_x+40(DI), $0x00
-	CMOVQNE 40(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+40(DI)
-	LEAQ    frame_x+48(DI), BX
-	CMPQ    frame_x+48(DI), $0x00
-	CMOVQNE 48(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+48(DI)
-	LEAQ    frame_x+56(DI), BX
-	CMPQ    frame_x+56(DI), $0x00
-	CMOVQNE 56(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+56(DI)
-	LEAQ    frame_x+64(DI), BX
-	CMPQ    frame_x+64(DI), $0x00
-	CMOVQNE 64(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+64(DI)
-	LEAQ    frame_x+72(DI), BX
-	CMPQ    frame_x+72(DI), $0x00
-	CMOVQNE 72(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+72(DI)
-	LEAQ    frame_x+80(DI), BX
-	CMPQ    frame_x+80(DI), $0x00
-	CMOVQNE 80(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+80(DI)
-	LEAQ    frame_x+88(DI), BX
-	CMPQ    frame_x+88(DI), $0x00
-	CMOVQNE 88(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+88(DI)
-	LEAQ    frame_x+96(DI), BX
-	CMPQ    frame_x+96(DI), $0x00
-	CMOVQNE 96(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+96(DI)
-	LEAQ    frame_x+104(DI), BX
-	CMPQ    frame_x+104(DI), $0x00
-	CMOVQNE 104(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+104(DI)
-	LEAQ    frame_x+112(DI), BX
-	CMPQ    frame_x+112(DI), $0x00
-	CMOVQNE 112(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+112(DI)
-	LEAQ    frame_x+120(DI), BX
-	CMPQ    frame_x+120(DI), $0x00
-	CMOVQNE 120(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+120(DI)
-	LEAQ    frame_x+128(DI), BX
-	CMPQ    frame_x+128(DI), $0x00
-	CMOVQNE 128(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+128(DI)
-	LEAQ    frame_x+136(DI), BX
-	CMPQ    frame_x+136(DI), $0x00
-	CMOVQNE 136(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+136(DI)
-	LEAQ    frame_x+144(DI), BX
-	CMPQ    frame_x+144(DI), $0x00
-	CMOVQNE 144(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+144(DI)
-	LEAQ    frame_x+152(DI), BX
-	CMPQ    frame_x+152(DI), $0x00
-	CMOVQNE 152(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+152(DI)
-	LEAQ    frame_x+160(DI), BX
-	CMPQ    frame_x+160(DI), $0x00
-	CMOVQNE 160(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+160(DI)
-	LEAQ    frame_x+168(DI), BX
-	CMPQ    frame_x+168(DI), $0x00
-	CMOVQNE 168(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+168(DI)
-	LEAQ    frame_x+176(DI), BX
-	CMPQ    frame_x+176(DI), $0x00
-	CMOVQNE 176(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+176(DI)
-	LEAQ    frame_x+184(DI), BX
-	CMPQ    frame_x+184(DI), $0x00
-	CMOVQNE 184(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+184(DI)
-	LEAQ    frame_x+192(DI), BX
-	CMPQ    frame_x+192(DI), $0x00
-	CMOVQNE 192(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+192(DI)
-	LEAQ    frame_x+200(DI), BX
-	CMPQ    frame_x+200(DI), $0x00
-	CMOVQNE 200(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+200(DI)
-	LEAQ    frame_x+208(DI), BX
-	CMPQ    frame_x+208(DI), $0x00
-	CMOVQNE 208(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+208(DI)
-	LEAQ    frame_x+216(DI), BX
-	CMPQ    frame_x+216(DI), $0x00
-	CMOVQNE 216(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+216(DI)
-	LEAQ    frame_x+224(DI), BX
-	CMPQ    frame_x+224(DI), $0x00
-	CMOVQNE 224(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+224(DI)
-	LEAQ    frame_x+232(DI), BX
-	CMPQ    frame_x+232(DI), $0x00
-	CMOVQNE 232(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+232(DI)
-	LEAQ    frame_x+240(DI), BX
-	CMPQ    frame_x+240(DI), $0x00
-	CMOVQNE 240(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+240(DI)
-	LEAQ    frame_x+248(DI), BX
-	CMPQ    frame_x+248(DI), $0x00
-	CMOVQNE 248(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+248(DI)
-	VMOVUPS frame_x+0(DI), Y0
-	VMOVUPS frame_x+32(DI), Y1
-	VMOVUPS frame_x+64(DI), Y2
-	VMOVUPS frame_x+96(DI), Y3
-	VMOVUPS frame_x+128(DI), Y4
-	VMOVUPS frame_x+160(DI), Y5
-	VMOVUPS frame_x+192(DI), Y6
-	VMOVUPS frame_x+224(DI), Y7
-	LEAQ    instruction__size+0(AX), AX
-	MOVQ    instruction_handler+0(AX), DX
-	JMP     DX
-
 // func padU32_AVX2<>()
 // Requires: AVX, CMOV
 TEXT ·padU32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -1568,6 +1382,62 @@ DATA zerosThenOnes<>+496(SB)/8, $0xffffffffffffffff
 DATA zerosThenOnes<>+504(SB)/8, $0xffffffffffffffff
 GLOBL zerosThenOnes<>(SB), RODATA|NOPTR, $512
 
+// func gatherU32_AVX2<>()
+// Requires: AVX
+TEXT ·gatherU32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ    instruction_a+operand_cursor+0(AX), DX
+	MOVQ    (DI)(DX*1), DX
+	ADDQ    instruction_a+operand_offset+0(AX), DX
+	LEAQ    frame_spare+0(DI), BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y4, 128(BX)
+	VMOVUPS Y5, 160(BX)
+	VMOVUPS Y6, 192(BX)
+	VMOVUPS Y7, 224(BX)
+	MOVQ    $0x00000100, SI
+
+lanes:
+	MOVLQSX -4(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -4(BX)(SI*1)
+	MOVLQSX -8(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -8(BX)(SI*1)
+	MOVLQSX -12(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -12(BX)(SI*1)
+	MOVLQSX -16(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -16(BX)(SI*1)
+	MOVLQSX -20(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -20(BX)(SI*1)
+	MOVLQSX -24(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -24(BX)(SI*1)
+	MOVLQSX -28(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -28(BX)(SI*1)
+	MOVLQSX -32(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -32(BX)(SI*1)
+	SUBQ    $0x20, SI
+	JNE     lanes
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	VMOVUPS 160(BX), Y5
+	VMOVUPS 192(BX), Y6
+	VMOVUPS 224(BX), Y7
+	LEAQ    instruction__size+0(AX), AX
+	MOVQ    instruction_handler+0(AX), DX
+	JMP     DX
+
 // func padU64_AVX2<>()
 // Requires: AVX, CMOV
 TEXT ·padU64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -1604,6 +1474,62 @@ done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
+
+// func gatherU64_AVX2<>()
+// Requires: AVX
+TEXT ·gatherU64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ    instruction_a+operand_cursor+0(AX), DX
+	MOVQ    (DI)(DX*1), DX
+	ADDQ    instruction_a+operand_offset+0(AX), DX
+	LEAQ    frame_spare+0(DI), BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y4, 128(BX)
+	VMOVUPS Y5, 160(BX)
+	VMOVUPS Y6, 192(BX)
+	VMOVUPS Y7, 224(BX)
+	MOVQ    $0x00000100, SI
+
+lanes:
+	MOVQ    -8(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -8(BX)(SI*1)
+	MOVQ    -16(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -16(BX)(SI*1)
+	MOVQ    -24(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -24(BX)(SI*1)
+	MOVQ    -32(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -32(BX)(SI*1)
+	MOVQ    -40(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -40(BX)(SI*1)
+	MOVQ    -48(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -48(BX)(SI*1)
+	MOVQ    -56(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -56(BX)(SI*1)
+	MOVQ    -64(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -64(BX)(SI*1)
+	SUBQ    $0x40, SI
+	JNE     lanes
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	VMOVUPS 160(BX), Y5
+	VMOVUPS 192(BX), Y6
+	VMOVUPS 224(BX), Y7
+	LEAQ    instruction__size+0(AX), AX
+	MOVQ    instruction_handler+0(AX), DX
+	JMP     DX
 
 // func computeAddU32_AVX2<>()
 // Requires: AVX2
@@ -16253,304 +16179,305 @@ DATA ·handlersAVX2+152(SB)/8, $·storeU32_AVX2<>(SB)
 DATA ·handlersAVX2+160(SB)/8, $·storeU64_AVX2<>(SB)
 DATA ·handlersAVX2+168(SB)/8, $·storeC128_AVX2<>(SB)
 DATA ·handlersAVX2+176(SB)/8, $·prefetch_AVX2<>(SB)
-DATA ·handlersAVX2+184(SB)/8, $·gather_AVX2<>(SB)
-DATA ·handlersAVX2+192(SB)/8, $·padU32_AVX2<>(SB)
+DATA ·handlersAVX2+184(SB)/8, $·padU32_AVX2<>(SB)
+DATA ·handlersAVX2+192(SB)/8, $·gatherU32_AVX2<>(SB)
 DATA ·handlersAVX2+200(SB)/8, $·padU64_AVX2<>(SB)
-DATA ·handlersAVX2+208(SB)/8, $·computeAddU32_AVX2<>(SB)
-DATA ·handlersAVX2+216(SB)/8, $·computeAddU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+224(SB)/8, $·computeAddU64_AVX2<>(SB)
-DATA ·handlersAVX2+232(SB)/8, $·computeAddU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+240(SB)/8, $·computeAddF32_AVX2<>(SB)
-DATA ·handlersAVX2+248(SB)/8, $·computeAddF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+256(SB)/8, $·computeAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+264(SB)/8, $·computeAddF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+272(SB)/8, $·computeSubU32_AVX2<>(SB)
-DATA ·handlersAVX2+280(SB)/8, $·computeSubU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+288(SB)/8, $·computeSubU32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+296(SB)/8, $·computeSubU32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+304(SB)/8, $·computeSubU64_AVX2<>(SB)
-DATA ·handlersAVX2+312(SB)/8, $·computeSubU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+320(SB)/8, $·computeSubU64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+328(SB)/8, $·computeSubU64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+336(SB)/8, $·computeSubF32_AVX2<>(SB)
-DATA ·handlersAVX2+344(SB)/8, $·computeSubF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+352(SB)/8, $·computeSubF32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+360(SB)/8, $·computeSubF32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+368(SB)/8, $·computeSubF64_AVX2<>(SB)
-DATA ·handlersAVX2+376(SB)/8, $·computeSubF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+384(SB)/8, $·computeSubF64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+392(SB)/8, $·computeSubF64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+400(SB)/8, $·computeMulU32_AVX2<>(SB)
-DATA ·handlersAVX2+408(SB)/8, $·computeMulU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+416(SB)/8, $·computeMulU64_AVX2<>(SB)
-DATA ·handlersAVX2+424(SB)/8, $·computeMulU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+432(SB)/8, $·computeMulF32_AVX2<>(SB)
-DATA ·handlersAVX2+440(SB)/8, $·computeMulF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+448(SB)/8, $·computeMulF64_AVX2<>(SB)
-DATA ·handlersAVX2+456(SB)/8, $·computeMulF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+464(SB)/8, $·computeDivF32_AVX2<>(SB)
-DATA ·handlersAVX2+472(SB)/8, $·computeDivF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+480(SB)/8, $·computeDivF32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+488(SB)/8, $·computeDivF32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+496(SB)/8, $·computeDivF64_AVX2<>(SB)
-DATA ·handlersAVX2+504(SB)/8, $·computeDivF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+512(SB)/8, $·computeDivF64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+520(SB)/8, $·computeDivF64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+528(SB)/8, $·computeMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+536(SB)/8, $·computeMaxU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+544(SB)/8, $·computeMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+552(SB)/8, $·computeMaxU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+560(SB)/8, $·computeMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+568(SB)/8, $·computeMaxI32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+576(SB)/8, $·computeMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+584(SB)/8, $·computeMaxI64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+592(SB)/8, $·computeMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+600(SB)/8, $·computeMaxF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+608(SB)/8, $·computeMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+616(SB)/8, $·computeMaxF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+624(SB)/8, $·computeMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+632(SB)/8, $·computeMinU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+640(SB)/8, $·computeMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+648(SB)/8, $·computeMinU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+656(SB)/8, $·computeMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+664(SB)/8, $·computeMinI32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+672(SB)/8, $·computeMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+680(SB)/8, $·computeMinI64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+688(SB)/8, $·computeMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+696(SB)/8, $·computeMinF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+704(SB)/8, $·computeMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+712(SB)/8, $·computeMinF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+720(SB)/8, $·computeEqU32_AVX2<>(SB)
-DATA ·handlersAVX2+728(SB)/8, $·computeEqU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+736(SB)/8, $·computeEqU64_AVX2<>(SB)
-DATA ·handlersAVX2+744(SB)/8, $·computeEqU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+752(SB)/8, $·computeEqF32_AVX2<>(SB)
-DATA ·handlersAVX2+760(SB)/8, $·computeEqF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+768(SB)/8, $·computeEqF64_AVX2<>(SB)
-DATA ·handlersAVX2+776(SB)/8, $·computeEqF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+784(SB)/8, $·computeNeU32_AVX2<>(SB)
-DATA ·handlersAVX2+792(SB)/8, $·computeNeU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+800(SB)/8, $·computeNeU64_AVX2<>(SB)
-DATA ·handlersAVX2+808(SB)/8, $·computeNeU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+816(SB)/8, $·computeNeF32_AVX2<>(SB)
-DATA ·handlersAVX2+824(SB)/8, $·computeNeF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+832(SB)/8, $·computeNeF64_AVX2<>(SB)
-DATA ·handlersAVX2+840(SB)/8, $·computeNeF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+848(SB)/8, $·computeLtU32_AVX2<>(SB)
-DATA ·handlersAVX2+856(SB)/8, $·computeLtU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+864(SB)/8, $·computeLtU32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+872(SB)/8, $·computeLtU32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+880(SB)/8, $·computeLtU64_AVX2<>(SB)
-DATA ·handlersAVX2+888(SB)/8, $·computeLtU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+896(SB)/8, $·computeLtU64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+904(SB)/8, $·computeLtU64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+912(SB)/8, $·computeLtI32_AVX2<>(SB)
-DATA ·handlersAVX2+920(SB)/8, $·computeLtI32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+928(SB)/8, $·computeLtI32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+936(SB)/8, $·computeLtI32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+944(SB)/8, $·computeLtI64_AVX2<>(SB)
-DATA ·handlersAVX2+952(SB)/8, $·computeLtI64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+960(SB)/8, $·computeLtI64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+968(SB)/8, $·computeLtI64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+976(SB)/8, $·computeLtF32_AVX2<>(SB)
-DATA ·handlersAVX2+984(SB)/8, $·computeLtF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+992(SB)/8, $·computeLtF32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1000(SB)/8, $·computeLtF32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1008(SB)/8, $·computeLtF64_AVX2<>(SB)
-DATA ·handlersAVX2+1016(SB)/8, $·computeLtF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1024(SB)/8, $·computeLtF64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1032(SB)/8, $·computeLtF64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1040(SB)/8, $·computeLeU32_AVX2<>(SB)
-DATA ·handlersAVX2+1048(SB)/8, $·computeLeU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1056(SB)/8, $·computeLeU32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1064(SB)/8, $·computeLeU32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1072(SB)/8, $·computeLeU64_AVX2<>(SB)
-DATA ·handlersAVX2+1080(SB)/8, $·computeLeU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1088(SB)/8, $·computeLeU64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1096(SB)/8, $·computeLeU64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1104(SB)/8, $·computeLeI32_AVX2<>(SB)
-DATA ·handlersAVX2+1112(SB)/8, $·computeLeI32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1120(SB)/8, $·computeLeI32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1128(SB)/8, $·computeLeI32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1136(SB)/8, $·computeLeI64_AVX2<>(SB)
-DATA ·handlersAVX2+1144(SB)/8, $·computeLeI64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1152(SB)/8, $·computeLeI64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1160(SB)/8, $·computeLeI64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1168(SB)/8, $·computeLeF32_AVX2<>(SB)
-DATA ·handlersAVX2+1176(SB)/8, $·computeLeF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1184(SB)/8, $·computeLeF32SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1192(SB)/8, $·computeLeF32ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1200(SB)/8, $·computeLeF64_AVX2<>(SB)
-DATA ·handlersAVX2+1208(SB)/8, $·computeLeF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1216(SB)/8, $·computeLeF64SwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1224(SB)/8, $·computeLeF64ScalarASwapA_AVX2<>(SB)
-DATA ·handlersAVX2+1232(SB)/8, $·computeAndU32_AVX2<>(SB)
-DATA ·handlersAVX2+1240(SB)/8, $·computeAndU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1248(SB)/8, $·computeAndU64_AVX2<>(SB)
-DATA ·handlersAVX2+1256(SB)/8, $·computeAndU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1264(SB)/8, $·computeOrU32_AVX2<>(SB)
-DATA ·handlersAVX2+1272(SB)/8, $·computeOrU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1280(SB)/8, $·computeOrU64_AVX2<>(SB)
-DATA ·handlersAVX2+1288(SB)/8, $·computeOrU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1296(SB)/8, $·computeXorU32_AVX2<>(SB)
-DATA ·handlersAVX2+1304(SB)/8, $·computeXorU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1312(SB)/8, $·computeXorU64_AVX2<>(SB)
-DATA ·handlersAVX2+1320(SB)/8, $·computeXorU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1328(SB)/8, $·computeShlU32_AVX2<>(SB)
-DATA ·handlersAVX2+1336(SB)/8, $·computeShlU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1344(SB)/8, $·computeShlU64_AVX2<>(SB)
-DATA ·handlersAVX2+1352(SB)/8, $·computeShlU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1360(SB)/8, $·computeShrU32_AVX2<>(SB)
-DATA ·handlersAVX2+1368(SB)/8, $·computeShrU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1376(SB)/8, $·computeShrU64_AVX2<>(SB)
-DATA ·handlersAVX2+1384(SB)/8, $·computeShrU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1392(SB)/8, $·computeShrI32_AVX2<>(SB)
-DATA ·handlersAVX2+1400(SB)/8, $·computeShrI32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1408(SB)/8, $·computeShrI64_AVX2<>(SB)
-DATA ·handlersAVX2+1416(SB)/8, $·computeShrI64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1424(SB)/8, $·computeSelectU32_AVX2<>(SB)
-DATA ·handlersAVX2+1432(SB)/8, $·computeSelectU32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1440(SB)/8, $·computeSelectU32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+1448(SB)/8, $·computeSelectU32Scalars_AVX2<>(SB)
-DATA ·handlersAVX2+1456(SB)/8, $·computeSelectU64_AVX2<>(SB)
-DATA ·handlersAVX2+1464(SB)/8, $·computeSelectU64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1472(SB)/8, $·computeSelectU64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+1480(SB)/8, $·computeSelectU64Scalars_AVX2<>(SB)
-DATA ·handlersAVX2+1488(SB)/8, $·squareF32_AVX2<>(SB)
-DATA ·handlersAVX2+1496(SB)/8, $·computeSqrtF32_AVX2<>(SB)
-DATA ·handlersAVX2+1504(SB)/8, $·computeRoundF32_AVX2<>(SB)
-DATA ·handlersAVX2+1512(SB)/8, $·computeFloorF32_AVX2<>(SB)
-DATA ·handlersAVX2+1520(SB)/8, $·computeCeilF32_AVX2<>(SB)
-DATA ·handlersAVX2+1528(SB)/8, $·computeTruncF32_AVX2<>(SB)
-DATA ·handlersAVX2+1536(SB)/8, $·mulAddF32_AVX2<>(SB)
-DATA ·handlersAVX2+1544(SB)/8, $·mulAddF32ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1552(SB)/8, $·mulAddF32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+1560(SB)/8, $·mulAddF32Scalars_AVX2<>(SB)
-DATA ·handlersAVX2+1568(SB)/8, $·mulAddF32SwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1576(SB)/8, $·mulAddF32ScalarASwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1584(SB)/8, $·mulAddF32ScalarBSwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1592(SB)/8, $·mulAddF32ScalarsSwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1600(SB)/8, $·polynomialF32_AVX2<>(SB)
-DATA ·handlersAVX2+1608(SB)/8, $·computeExpF32_AVX2<>(SB)
-DATA ·handlersAVX2+1616(SB)/8, $·computeErfcF32_AVX2<>(SB)
-DATA ·handlersAVX2+1624(SB)/8, $·computeLogF32_AVX2<>(SB)
-DATA ·handlersAVX2+1632(SB)/8, $·computeLog2F32_AVX2<>(SB)
-DATA ·handlersAVX2+1640(SB)/8, $·computeLog10F32_AVX2<>(SB)
-DATA ·handlersAVX2+1648(SB)/8, $·squareF64_AVX2<>(SB)
-DATA ·handlersAVX2+1656(SB)/8, $·computeSqrtF64_AVX2<>(SB)
-DATA ·handlersAVX2+1664(SB)/8, $·computeRoundF64_AVX2<>(SB)
-DATA ·handlersAVX2+1672(SB)/8, $·computeFloorF64_AVX2<>(SB)
-DATA ·handlersAVX2+1680(SB)/8, $·computeCeilF64_AVX2<>(SB)
-DATA ·handlersAVX2+1688(SB)/8, $·computeTruncF64_AVX2<>(SB)
-DATA ·handlersAVX2+1696(SB)/8, $·mulAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+1704(SB)/8, $·mulAddF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1712(SB)/8, $·mulAddF64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+1720(SB)/8, $·mulAddF64Scalars_AVX2<>(SB)
-DATA ·handlersAVX2+1728(SB)/8, $·mulAddF64SwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1736(SB)/8, $·mulAddF64ScalarASwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1744(SB)/8, $·mulAddF64ScalarBSwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1752(SB)/8, $·mulAddF64ScalarsSwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1760(SB)/8, $·polynomialF64_AVX2<>(SB)
-DATA ·handlersAVX2+1768(SB)/8, $·computeExpF64_AVX2<>(SB)
-DATA ·handlersAVX2+1776(SB)/8, $·computeErfcF64_AVX2<>(SB)
-DATA ·handlersAVX2+1784(SB)/8, $·computeLogF64_AVX2<>(SB)
-DATA ·handlersAVX2+1792(SB)/8, $·computeLog2F64_AVX2<>(SB)
-DATA ·handlersAVX2+1800(SB)/8, $·computeLog10F64_AVX2<>(SB)
-DATA ·handlersAVX2+1808(SB)/8, $·computeCastI32F32_AVX2<>(SB)
-DATA ·handlersAVX2+1816(SB)/8, $·computeCastF32I32_AVX2<>(SB)
-DATA ·handlersAVX2+1824(SB)/8, $·computeCastF32BF16_AVX2<>(SB)
-DATA ·handlersAVX2+1832(SB)/8, $·computeCastF32F16_AVX2<>(SB)
-DATA ·handlersAVX2+1840(SB)/8, $·computeCastF16F32_AVX2<>(SB)
-DATA ·handlersAVX2+1848(SB)/8, $·widenLowF32_AVX2<>(SB)
-DATA ·handlersAVX2+1856(SB)/8, $·widenHighF32_AVX2<>(SB)
-DATA ·handlersAVX2+1864(SB)/8, $·narrowF64_AVX2<>(SB)
-DATA ·handlersAVX2+1872(SB)/8, $·evensU32_AVX2<>(SB)
-DATA ·handlersAVX2+1880(SB)/8, $·oddsU32_AVX2<>(SB)
-DATA ·handlersAVX2+1888(SB)/8, $·zipLowU32_AVX2<>(SB)
-DATA ·handlersAVX2+1896(SB)/8, $·zipHighU32_AVX2<>(SB)
-DATA ·handlersAVX2+1904(SB)/8, $·evensU64_AVX2<>(SB)
-DATA ·handlersAVX2+1912(SB)/8, $·oddsU64_AVX2<>(SB)
-DATA ·handlersAVX2+1920(SB)/8, $·zipLowU64_AVX2<>(SB)
-DATA ·handlersAVX2+1928(SB)/8, $·zipHighU64_AVX2<>(SB)
-DATA ·handlersAVX2+1936(SB)/8, $·seedU32_AVX2<>(SB)
-DATA ·handlersAVX2+1944(SB)/8, $·seedU64_AVX2<>(SB)
-DATA ·handlersAVX2+1952(SB)/8, $·foldAddU32_AVX2<>(SB)
-DATA ·handlersAVX2+1960(SB)/8, $·finishAddU32_AVX2<>(SB)
-DATA ·handlersAVX2+1968(SB)/8, $·foldAddU64_AVX2<>(SB)
-DATA ·handlersAVX2+1976(SB)/8, $·finishAddU64_AVX2<>(SB)
-DATA ·handlersAVX2+1984(SB)/8, $·prefixAddU64_AVX2<>(SB)
-DATA ·handlersAVX2+1992(SB)/8, $·foldAddF32_AVX2<>(SB)
-DATA ·handlersAVX2+2000(SB)/8, $·finishAddF32_AVX2<>(SB)
-DATA ·handlersAVX2+2008(SB)/8, $·foldAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+2016(SB)/8, $·finishAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+2024(SB)/8, $·prefixAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+2032(SB)/8, $·foldMulU32_AVX2<>(SB)
-DATA ·handlersAVX2+2040(SB)/8, $·finishMulU32_AVX2<>(SB)
-DATA ·handlersAVX2+2048(SB)/8, $·foldMulU64_AVX2<>(SB)
-DATA ·handlersAVX2+2056(SB)/8, $·finishMulU64_AVX2<>(SB)
-DATA ·handlersAVX2+2064(SB)/8, $·prefixMulU64_AVX2<>(SB)
-DATA ·handlersAVX2+2072(SB)/8, $·foldMulF32_AVX2<>(SB)
-DATA ·handlersAVX2+2080(SB)/8, $·finishMulF32_AVX2<>(SB)
-DATA ·handlersAVX2+2088(SB)/8, $·foldMulF64_AVX2<>(SB)
-DATA ·handlersAVX2+2096(SB)/8, $·finishMulF64_AVX2<>(SB)
-DATA ·handlersAVX2+2104(SB)/8, $·foldMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2112(SB)/8, $·finishMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2120(SB)/8, $·bestMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2128(SB)/8, $·leadMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2136(SB)/8, $·leadMaxU32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2144(SB)/8, $·foldMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2152(SB)/8, $·finishMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2160(SB)/8, $·bestMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2168(SB)/8, $·leadMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2176(SB)/8, $·leadMaxU64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2184(SB)/8, $·foldMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2192(SB)/8, $·finishMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2200(SB)/8, $·bestMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2208(SB)/8, $·leadMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2216(SB)/8, $·leadMaxI32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2224(SB)/8, $·foldMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2232(SB)/8, $·finishMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2240(SB)/8, $·bestMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2248(SB)/8, $·leadMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2256(SB)/8, $·leadMaxI64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2264(SB)/8, $·foldMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2272(SB)/8, $·finishMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2280(SB)/8, $·bestMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2288(SB)/8, $·leadMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2296(SB)/8, $·leadMaxF32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2304(SB)/8, $·foldMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2312(SB)/8, $·finishMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2320(SB)/8, $·bestMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2328(SB)/8, $·leadMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2336(SB)/8, $·leadMaxF64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2344(SB)/8, $·foldMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2352(SB)/8, $·finishMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2360(SB)/8, $·bestMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2368(SB)/8, $·leadMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2376(SB)/8, $·leadMinU32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2384(SB)/8, $·foldMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2392(SB)/8, $·finishMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2400(SB)/8, $·bestMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2408(SB)/8, $·leadMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2416(SB)/8, $·leadMinU64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2424(SB)/8, $·foldMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2432(SB)/8, $·finishMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2440(SB)/8, $·bestMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2448(SB)/8, $·leadMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2456(SB)/8, $·leadMinI32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2464(SB)/8, $·foldMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2472(SB)/8, $·finishMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2480(SB)/8, $·bestMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2488(SB)/8, $·leadMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2496(SB)/8, $·leadMinI64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2504(SB)/8, $·foldMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2512(SB)/8, $·finishMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2520(SB)/8, $·bestMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2528(SB)/8, $·leadMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2536(SB)/8, $·leadMinF32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2544(SB)/8, $·foldMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2552(SB)/8, $·finishMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2560(SB)/8, $·bestMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2568(SB)/8, $·leadMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2576(SB)/8, $·leadMinF64ScalarB_AVX2<>(SB)
-GLOBL ·handlersAVX2(SB), RODATA|NOPTR, $2584
+DATA ·handlersAVX2+208(SB)/8, $·gatherU64_AVX2<>(SB)
+DATA ·handlersAVX2+216(SB)/8, $·computeAddU32_AVX2<>(SB)
+DATA ·handlersAVX2+224(SB)/8, $·computeAddU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+232(SB)/8, $·computeAddU64_AVX2<>(SB)
+DATA ·handlersAVX2+240(SB)/8, $·computeAddU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+248(SB)/8, $·computeAddF32_AVX2<>(SB)
+DATA ·handlersAVX2+256(SB)/8, $·computeAddF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+264(SB)/8, $·computeAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+272(SB)/8, $·computeAddF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+280(SB)/8, $·computeSubU32_AVX2<>(SB)
+DATA ·handlersAVX2+288(SB)/8, $·computeSubU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+296(SB)/8, $·computeSubU32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+304(SB)/8, $·computeSubU32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+312(SB)/8, $·computeSubU64_AVX2<>(SB)
+DATA ·handlersAVX2+320(SB)/8, $·computeSubU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+328(SB)/8, $·computeSubU64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+336(SB)/8, $·computeSubU64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+344(SB)/8, $·computeSubF32_AVX2<>(SB)
+DATA ·handlersAVX2+352(SB)/8, $·computeSubF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+360(SB)/8, $·computeSubF32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+368(SB)/8, $·computeSubF32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+376(SB)/8, $·computeSubF64_AVX2<>(SB)
+DATA ·handlersAVX2+384(SB)/8, $·computeSubF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+392(SB)/8, $·computeSubF64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+400(SB)/8, $·computeSubF64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+408(SB)/8, $·computeMulU32_AVX2<>(SB)
+DATA ·handlersAVX2+416(SB)/8, $·computeMulU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+424(SB)/8, $·computeMulU64_AVX2<>(SB)
+DATA ·handlersAVX2+432(SB)/8, $·computeMulU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+440(SB)/8, $·computeMulF32_AVX2<>(SB)
+DATA ·handlersAVX2+448(SB)/8, $·computeMulF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+456(SB)/8, $·computeMulF64_AVX2<>(SB)
+DATA ·handlersAVX2+464(SB)/8, $·computeMulF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+472(SB)/8, $·computeDivF32_AVX2<>(SB)
+DATA ·handlersAVX2+480(SB)/8, $·computeDivF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+488(SB)/8, $·computeDivF32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+496(SB)/8, $·computeDivF32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+504(SB)/8, $·computeDivF64_AVX2<>(SB)
+DATA ·handlersAVX2+512(SB)/8, $·computeDivF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+520(SB)/8, $·computeDivF64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+528(SB)/8, $·computeDivF64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+536(SB)/8, $·computeMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+544(SB)/8, $·computeMaxU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+552(SB)/8, $·computeMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+560(SB)/8, $·computeMaxU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+568(SB)/8, $·computeMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+576(SB)/8, $·computeMaxI32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+584(SB)/8, $·computeMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+592(SB)/8, $·computeMaxI64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+600(SB)/8, $·computeMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+608(SB)/8, $·computeMaxF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+616(SB)/8, $·computeMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+624(SB)/8, $·computeMaxF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+632(SB)/8, $·computeMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+640(SB)/8, $·computeMinU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+648(SB)/8, $·computeMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+656(SB)/8, $·computeMinU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+664(SB)/8, $·computeMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+672(SB)/8, $·computeMinI32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+680(SB)/8, $·computeMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+688(SB)/8, $·computeMinI64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+696(SB)/8, $·computeMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+704(SB)/8, $·computeMinF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+712(SB)/8, $·computeMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+720(SB)/8, $·computeMinF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+728(SB)/8, $·computeEqU32_AVX2<>(SB)
+DATA ·handlersAVX2+736(SB)/8, $·computeEqU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+744(SB)/8, $·computeEqU64_AVX2<>(SB)
+DATA ·handlersAVX2+752(SB)/8, $·computeEqU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+760(SB)/8, $·computeEqF32_AVX2<>(SB)
+DATA ·handlersAVX2+768(SB)/8, $·computeEqF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+776(SB)/8, $·computeEqF64_AVX2<>(SB)
+DATA ·handlersAVX2+784(SB)/8, $·computeEqF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+792(SB)/8, $·computeNeU32_AVX2<>(SB)
+DATA ·handlersAVX2+800(SB)/8, $·computeNeU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+808(SB)/8, $·computeNeU64_AVX2<>(SB)
+DATA ·handlersAVX2+816(SB)/8, $·computeNeU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+824(SB)/8, $·computeNeF32_AVX2<>(SB)
+DATA ·handlersAVX2+832(SB)/8, $·computeNeF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+840(SB)/8, $·computeNeF64_AVX2<>(SB)
+DATA ·handlersAVX2+848(SB)/8, $·computeNeF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+856(SB)/8, $·computeLtU32_AVX2<>(SB)
+DATA ·handlersAVX2+864(SB)/8, $·computeLtU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+872(SB)/8, $·computeLtU32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+880(SB)/8, $·computeLtU32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+888(SB)/8, $·computeLtU64_AVX2<>(SB)
+DATA ·handlersAVX2+896(SB)/8, $·computeLtU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+904(SB)/8, $·computeLtU64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+912(SB)/8, $·computeLtU64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+920(SB)/8, $·computeLtI32_AVX2<>(SB)
+DATA ·handlersAVX2+928(SB)/8, $·computeLtI32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+936(SB)/8, $·computeLtI32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+944(SB)/8, $·computeLtI32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+952(SB)/8, $·computeLtI64_AVX2<>(SB)
+DATA ·handlersAVX2+960(SB)/8, $·computeLtI64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+968(SB)/8, $·computeLtI64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+976(SB)/8, $·computeLtI64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+984(SB)/8, $·computeLtF32_AVX2<>(SB)
+DATA ·handlersAVX2+992(SB)/8, $·computeLtF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1000(SB)/8, $·computeLtF32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1008(SB)/8, $·computeLtF32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1016(SB)/8, $·computeLtF64_AVX2<>(SB)
+DATA ·handlersAVX2+1024(SB)/8, $·computeLtF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1032(SB)/8, $·computeLtF64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1040(SB)/8, $·computeLtF64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1048(SB)/8, $·computeLeU32_AVX2<>(SB)
+DATA ·handlersAVX2+1056(SB)/8, $·computeLeU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1064(SB)/8, $·computeLeU32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1072(SB)/8, $·computeLeU32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1080(SB)/8, $·computeLeU64_AVX2<>(SB)
+DATA ·handlersAVX2+1088(SB)/8, $·computeLeU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1096(SB)/8, $·computeLeU64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1104(SB)/8, $·computeLeU64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1112(SB)/8, $·computeLeI32_AVX2<>(SB)
+DATA ·handlersAVX2+1120(SB)/8, $·computeLeI32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1128(SB)/8, $·computeLeI32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1136(SB)/8, $·computeLeI32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1144(SB)/8, $·computeLeI64_AVX2<>(SB)
+DATA ·handlersAVX2+1152(SB)/8, $·computeLeI64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1160(SB)/8, $·computeLeI64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1168(SB)/8, $·computeLeI64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1176(SB)/8, $·computeLeF32_AVX2<>(SB)
+DATA ·handlersAVX2+1184(SB)/8, $·computeLeF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1192(SB)/8, $·computeLeF32SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1200(SB)/8, $·computeLeF32ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1208(SB)/8, $·computeLeF64_AVX2<>(SB)
+DATA ·handlersAVX2+1216(SB)/8, $·computeLeF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1224(SB)/8, $·computeLeF64SwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1232(SB)/8, $·computeLeF64ScalarASwapA_AVX2<>(SB)
+DATA ·handlersAVX2+1240(SB)/8, $·computeAndU32_AVX2<>(SB)
+DATA ·handlersAVX2+1248(SB)/8, $·computeAndU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1256(SB)/8, $·computeAndU64_AVX2<>(SB)
+DATA ·handlersAVX2+1264(SB)/8, $·computeAndU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1272(SB)/8, $·computeOrU32_AVX2<>(SB)
+DATA ·handlersAVX2+1280(SB)/8, $·computeOrU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1288(SB)/8, $·computeOrU64_AVX2<>(SB)
+DATA ·handlersAVX2+1296(SB)/8, $·computeOrU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1304(SB)/8, $·computeXorU32_AVX2<>(SB)
+DATA ·handlersAVX2+1312(SB)/8, $·computeXorU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1320(SB)/8, $·computeXorU64_AVX2<>(SB)
+DATA ·handlersAVX2+1328(SB)/8, $·computeXorU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1336(SB)/8, $·computeShlU32_AVX2<>(SB)
+DATA ·handlersAVX2+1344(SB)/8, $·computeShlU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1352(SB)/8, $·computeShlU64_AVX2<>(SB)
+DATA ·handlersAVX2+1360(SB)/8, $·computeShlU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1368(SB)/8, $·computeShrU32_AVX2<>(SB)
+DATA ·handlersAVX2+1376(SB)/8, $·computeShrU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1384(SB)/8, $·computeShrU64_AVX2<>(SB)
+DATA ·handlersAVX2+1392(SB)/8, $·computeShrU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1400(SB)/8, $·computeShrI32_AVX2<>(SB)
+DATA ·handlersAVX2+1408(SB)/8, $·computeShrI32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1416(SB)/8, $·computeShrI64_AVX2<>(SB)
+DATA ·handlersAVX2+1424(SB)/8, $·computeShrI64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1432(SB)/8, $·computeSelectU32_AVX2<>(SB)
+DATA ·handlersAVX2+1440(SB)/8, $·computeSelectU32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1448(SB)/8, $·computeSelectU32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+1456(SB)/8, $·computeSelectU32Scalars_AVX2<>(SB)
+DATA ·handlersAVX2+1464(SB)/8, $·computeSelectU64_AVX2<>(SB)
+DATA ·handlersAVX2+1472(SB)/8, $·computeSelectU64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1480(SB)/8, $·computeSelectU64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+1488(SB)/8, $·computeSelectU64Scalars_AVX2<>(SB)
+DATA ·handlersAVX2+1496(SB)/8, $·squareF32_AVX2<>(SB)
+DATA ·handlersAVX2+1504(SB)/8, $·computeSqrtF32_AVX2<>(SB)
+DATA ·handlersAVX2+1512(SB)/8, $·computeRoundF32_AVX2<>(SB)
+DATA ·handlersAVX2+1520(SB)/8, $·computeFloorF32_AVX2<>(SB)
+DATA ·handlersAVX2+1528(SB)/8, $·computeCeilF32_AVX2<>(SB)
+DATA ·handlersAVX2+1536(SB)/8, $·computeTruncF32_AVX2<>(SB)
+DATA ·handlersAVX2+1544(SB)/8, $·mulAddF32_AVX2<>(SB)
+DATA ·handlersAVX2+1552(SB)/8, $·mulAddF32ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1560(SB)/8, $·mulAddF32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+1568(SB)/8, $·mulAddF32Scalars_AVX2<>(SB)
+DATA ·handlersAVX2+1576(SB)/8, $·mulAddF32SwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1584(SB)/8, $·mulAddF32ScalarASwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1592(SB)/8, $·mulAddF32ScalarBSwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1600(SB)/8, $·mulAddF32ScalarsSwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1608(SB)/8, $·polynomialF32_AVX2<>(SB)
+DATA ·handlersAVX2+1616(SB)/8, $·computeExpF32_AVX2<>(SB)
+DATA ·handlersAVX2+1624(SB)/8, $·computeErfcF32_AVX2<>(SB)
+DATA ·handlersAVX2+1632(SB)/8, $·computeLogF32_AVX2<>(SB)
+DATA ·handlersAVX2+1640(SB)/8, $·computeLog2F32_AVX2<>(SB)
+DATA ·handlersAVX2+1648(SB)/8, $·computeLog10F32_AVX2<>(SB)
+DATA ·handlersAVX2+1656(SB)/8, $·squareF64_AVX2<>(SB)
+DATA ·handlersAVX2+1664(SB)/8, $·computeSqrtF64_AVX2<>(SB)
+DATA ·handlersAVX2+1672(SB)/8, $·computeRoundF64_AVX2<>(SB)
+DATA ·handlersAVX2+1680(SB)/8, $·computeFloorF64_AVX2<>(SB)
+DATA ·handlersAVX2+1688(SB)/8, $·computeCeilF64_AVX2<>(SB)
+DATA ·handlersAVX2+1696(SB)/8, $·computeTruncF64_AVX2<>(SB)
+DATA ·handlersAVX2+1704(SB)/8, $·mulAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+1712(SB)/8, $·mulAddF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1720(SB)/8, $·mulAddF64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+1728(SB)/8, $·mulAddF64Scalars_AVX2<>(SB)
+DATA ·handlersAVX2+1736(SB)/8, $·mulAddF64SwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1744(SB)/8, $·mulAddF64ScalarASwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1752(SB)/8, $·mulAddF64ScalarBSwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1760(SB)/8, $·mulAddF64ScalarsSwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1768(SB)/8, $·polynomialF64_AVX2<>(SB)
+DATA ·handlersAVX2+1776(SB)/8, $·computeExpF64_AVX2<>(SB)
+DATA ·handlersAVX2+1784(SB)/8, $·computeErfcF64_AVX2<>(SB)
+DATA ·handlersAVX2+1792(SB)/8, $·computeLogF64_AVX2<>(SB)
+DATA ·handlersAVX2+1800(SB)/8, $·computeLog2F64_AVX2<>(SB)
+DATA ·handlersAVX2+1808(SB)/8, $·computeLog10F64_AVX2<>(SB)
+DATA ·handlersAVX2+1816(SB)/8, $·computeCastI32F32_AVX2<>(SB)
+DATA ·handlersAVX2+1824(SB)/8, $·computeCastF32I32_AVX2<>(SB)
+DATA ·handlersAVX2+1832(SB)/8, $·computeCastF32BF16_AVX2<>(SB)
+DATA ·handlersAVX2+1840(SB)/8, $·computeCastF32F16_AVX2<>(SB)
+DATA ·handlersAVX2+1848(SB)/8, $·computeCastF16F32_AVX2<>(SB)
+DATA ·handlersAVX2+1856(SB)/8, $·widenLowF32_AVX2<>(SB)
+DATA ·handlersAVX2+1864(SB)/8, $·widenHighF32_AVX2<>(SB)
+DATA ·handlersAVX2+1872(SB)/8, $·narrowF64_AVX2<>(SB)
+DATA ·handlersAVX2+1880(SB)/8, $·evensU32_AVX2<>(SB)
+DATA ·handlersAVX2+1888(SB)/8, $·oddsU32_AVX2<>(SB)
+DATA ·handlersAVX2+1896(SB)/8, $·zipLowU32_AVX2<>(SB)
+DATA ·handlersAVX2+1904(SB)/8, $·zipHighU32_AVX2<>(SB)
+DATA ·handlersAVX2+1912(SB)/8, $·evensU64_AVX2<>(SB)
+DATA ·handlersAVX2+1920(SB)/8, $·oddsU64_AVX2<>(SB)
+DATA ·handlersAVX2+1928(SB)/8, $·zipLowU64_AVX2<>(SB)
+DATA ·handlersAVX2+1936(SB)/8, $·zipHighU64_AVX2<>(SB)
+DATA ·handlersAVX2+1944(SB)/8, $·seedU32_AVX2<>(SB)
+DATA ·handlersAVX2+1952(SB)/8, $·seedU64_AVX2<>(SB)
+DATA ·handlersAVX2+1960(SB)/8, $·foldAddU32_AVX2<>(SB)
+DATA ·handlersAVX2+1968(SB)/8, $·finishAddU32_AVX2<>(SB)
+DATA ·handlersAVX2+1976(SB)/8, $·foldAddU64_AVX2<>(SB)
+DATA ·handlersAVX2+1984(SB)/8, $·finishAddU64_AVX2<>(SB)
+DATA ·handlersAVX2+1992(SB)/8, $·prefixAddU64_AVX2<>(SB)
+DATA ·handlersAVX2+2000(SB)/8, $·foldAddF32_AVX2<>(SB)
+DATA ·handlersAVX2+2008(SB)/8, $·finishAddF32_AVX2<>(SB)
+DATA ·handlersAVX2+2016(SB)/8, $·foldAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+2024(SB)/8, $·finishAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+2032(SB)/8, $·prefixAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+2040(SB)/8, $·foldMulU32_AVX2<>(SB)
+DATA ·handlersAVX2+2048(SB)/8, $·finishMulU32_AVX2<>(SB)
+DATA ·handlersAVX2+2056(SB)/8, $·foldMulU64_AVX2<>(SB)
+DATA ·handlersAVX2+2064(SB)/8, $·finishMulU64_AVX2<>(SB)
+DATA ·handlersAVX2+2072(SB)/8, $·prefixMulU64_AVX2<>(SB)
+DATA ·handlersAVX2+2080(SB)/8, $·foldMulF32_AVX2<>(SB)
+DATA ·handlersAVX2+2088(SB)/8, $·finishMulF32_AVX2<>(SB)
+DATA ·handlersAVX2+2096(SB)/8, $·foldMulF64_AVX2<>(SB)
+DATA ·handlersAVX2+2104(SB)/8, $·finishMulF64_AVX2<>(SB)
+DATA ·handlersAVX2+2112(SB)/8, $·foldMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2120(SB)/8, $·finishMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2128(SB)/8, $·bestMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2136(SB)/8, $·leadMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2144(SB)/8, $·leadMaxU32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2152(SB)/8, $·foldMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2160(SB)/8, $·finishMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2168(SB)/8, $·bestMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2176(SB)/8, $·leadMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2184(SB)/8, $·leadMaxU64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2192(SB)/8, $·foldMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2200(SB)/8, $·finishMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2208(SB)/8, $·bestMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2216(SB)/8, $·leadMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2224(SB)/8, $·leadMaxI32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2232(SB)/8, $·foldMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2240(SB)/8, $·finishMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2248(SB)/8, $·bestMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2256(SB)/8, $·leadMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2264(SB)/8, $·leadMaxI64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2272(SB)/8, $·foldMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2280(SB)/8, $·finishMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2288(SB)/8, $·bestMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2296(SB)/8, $·leadMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2304(SB)/8, $·leadMaxF32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2312(SB)/8, $·foldMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2320(SB)/8, $·finishMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2328(SB)/8, $·bestMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2336(SB)/8, $·leadMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2344(SB)/8, $·leadMaxF64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2352(SB)/8, $·foldMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2360(SB)/8, $·finishMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2368(SB)/8, $·bestMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2376(SB)/8, $·leadMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2384(SB)/8, $·leadMinU32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2392(SB)/8, $·foldMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2400(SB)/8, $·finishMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2408(SB)/8, $·bestMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2416(SB)/8, $·leadMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2424(SB)/8, $·leadMinU64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2432(SB)/8, $·foldMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2440(SB)/8, $·finishMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2448(SB)/8, $·bestMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2456(SB)/8, $·leadMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2464(SB)/8, $·leadMinI32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2472(SB)/8, $·foldMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2480(SB)/8, $·finishMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2488(SB)/8, $·bestMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2496(SB)/8, $·leadMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2504(SB)/8, $·leadMinI64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2512(SB)/8, $·foldMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2520(SB)/8, $·finishMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2528(SB)/8, $·bestMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2536(SB)/8, $·leadMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2544(SB)/8, $·leadMinF32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2552(SB)/8, $·foldMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2560(SB)/8, $·finishMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2568(SB)/8, $·bestMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2576(SB)/8, $·leadMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2584(SB)/8, $·leadMinF64ScalarB_AVX2<>(SB)
+GLOBL ·handlersAVX2(SB), RODATA|NOPTR, $2592

@@ -1052,352 +1052,6 @@ line:
 	MOVQ       instruction_handler+0(AX), DX
 	JMP        DX
 
-// func gather_AVX512<>()
-// Requires: AVX512F, CMOV
-TEXT ·gather_AVX512<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ    instruction_a+operand_cursor+0(AX), DX
-	MOVQ    (DI)(DX*1), DX
-	ADDQ    instruction_a+operand_offset+0(AX), DX
-	VMOVUPS Z0, frame_x+0(DI)
-	VMOVUPS Z1, frame_x+64(DI)
-	VMOVUPS Z2, frame_x+128(DI)
-	VMOVUPS Z3, frame_x+192(DI)
-	VMOVUPS Z4, frame_x+256(DI)
-	VMOVUPS Z5, frame_x+320(DI)
-	VMOVUPS Z6, frame_x+384(DI)
-	VMOVUPS Z7, frame_x+448(DI)
-	LEAQ    frame_x+0(DI), BX
-	CMPQ    frame_x+0(DI), $0x00
-	CMOVQNE (DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+0(DI)
-	LEAQ    frame_x+8(DI), BX
-	CMPQ    frame_x+8(DI), $0x00
-	CMOVQNE 8(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+8(DI)
-	LEAQ    frame_x+16(DI), BX
-	CMPQ    frame_x+16(DI), $0x00
-	CMOVQNE 16(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+16(DI)
-	LEAQ    frame_x+24(DI), BX
-	CMPQ    frame_x+24(DI), $0x00
-	CMOVQNE 24(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+24(DI)
-	LEAQ    frame_x+32(DI), BX
-	CMPQ    frame_x+32(DI), $0x00
-	CMOVQNE 32(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+32(DI)
-	LEAQ    frame_x+40(DI), BX
-	CMPQ    frame_x+40(DI), $0x00
-	CMOVQNE 40(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+40(DI)
-	LEAQ    frame_x+48(DI), BX
-	CMPQ    frame_x+48(DI), $0x00
-	CMOVQNE 48(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+48(DI)
-	LEAQ    frame_x+56(DI), BX
-	CMPQ    frame_x+56(DI), $0x00
-	CMOVQNE 56(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+56(DI)
-	LEAQ    frame_x+64(DI), BX
-	CMPQ    frame_x+64(DI), $0x00
-	CMOVQNE 64(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+64(DI)
-	LEAQ    frame_x+72(DI), BX
-	CMPQ    frame_x+72(DI), $0x00
-	CMOVQNE 72(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+72(DI)
-	LEAQ    frame_x+80(DI), BX
-	CMPQ    frame_x+80(DI), $0x00
-	CMOVQNE 80(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+80(DI)
-	LEAQ    frame_x+88(DI), BX
-	CMPQ    frame_x+88(DI), $0x00
-	CMOVQNE 88(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+88(DI)
-	LEAQ    frame_x+96(DI), BX
-	CMPQ    frame_x+96(DI), $0x00
-	CMOVQNE 96(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+96(DI)
-	LEAQ    frame_x+104(DI), BX
-	CMPQ    frame_x+104(DI), $0x00
-	CMOVQNE 104(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+104(DI)
-	LEAQ    frame_x+112(DI), BX
-	CMPQ    frame_x+112(DI), $0x00
-	CMOVQNE 112(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+112(DI)
-	LEAQ    frame_x+120(DI), BX
-	CMPQ    frame_x+120(DI), $0x00
-	CMOVQNE 120(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+120(DI)
-	LEAQ    frame_x+128(DI), BX
-	CMPQ    frame_x+128(DI), $0x00
-	CMOVQNE 128(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+128(DI)
-	LEAQ    frame_x+136(DI), BX
-	CMPQ    frame_x+136(DI), $0x00
-	CMOVQNE 136(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+136(DI)
-	LEAQ    frame_x+144(DI), BX
-	CMPQ    frame_x+144(DI), $0x00
-	CMOVQNE 144(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+144(DI)
-	LEAQ    frame_x+152(DI), BX
-	CMPQ    frame_x+152(DI), $0x00
-	CMOVQNE 152(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+152(DI)
-	LEAQ    frame_x+160(DI), BX
-	CMPQ    frame_x+160(DI), $0x00
-	CMOVQNE 160(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+160(DI)
-	LEAQ    frame_x+168(DI), BX
-	CMPQ    frame_x+168(DI), $0x00
-	CMOVQNE 168(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+168(DI)
-	LEAQ    frame_x+176(DI), BX
-	CMPQ    frame_x+176(DI), $0x00
-	CMOVQNE 176(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+176(DI)
-	LEAQ    frame_x+184(DI), BX
-	CMPQ    frame_x+184(DI), $0x00
-	CMOVQNE 184(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+184(DI)
-	LEAQ    frame_x+192(DI), BX
-	CMPQ    frame_x+192(DI), $0x00
-	CMOVQNE 192(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+192(DI)
-	LEAQ    frame_x+200(DI), BX
-	CMPQ    frame_x+200(DI), $0x00
-	CMOVQNE 200(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+200(DI)
-	LEAQ    frame_x+208(DI), BX
-	CMPQ    frame_x+208(DI), $0x00
-	CMOVQNE 208(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+208(DI)
-	LEAQ    frame_x+216(DI), BX
-	CMPQ    frame_x+216(DI), $0x00
-	CMOVQNE 216(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+216(DI)
-	LEAQ    frame_x+224(DI), BX
-	CMPQ    frame_x+224(DI), $0x00
-	CMOVQNE 224(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+224(DI)
-	LEAQ    frame_x+232(DI), BX
-	CMPQ    frame_x+232(DI), $0x00
-	CMOVQNE 232(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+232(DI)
-	LEAQ    frame_x+240(DI), BX
-	CMPQ    frame_x+240(DI), $0x00
-	CMOVQNE 240(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+240(DI)
-	LEAQ    frame_x+248(DI), BX
-	CMPQ    frame_x+248(DI), $0x00
-	CMOVQNE 248(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+248(DI)
-	LEAQ    frame_x+256(DI), BX
-	CMPQ    frame_x+256(DI), $0x00
-	CMOVQNE 256(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+256(DI)
-	LEAQ    frame_x+264(DI), BX
-	CMPQ    frame_x+264(DI), $0x00
-	CMOVQNE 264(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+264(DI)
-	LEAQ    frame_x+272(DI), BX
-	CMPQ    frame_x+272(DI), $0x00
-	CMOVQNE 272(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+272(DI)
-	LEAQ    frame_x+280(DI), BX
-	CMPQ    frame_x+280(DI), $0x00
-	CMOVQNE 280(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+280(DI)
-	LEAQ    frame_x+288(DI), BX
-	CMPQ    frame_x+288(DI), $0x00
-	CMOVQNE 288(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+288(DI)
-	LEAQ    frame_x+296(DI), BX
-	CMPQ    frame_x+296(DI), $0x00
-	CMOVQNE 296(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+296(DI)
-	LEAQ    frame_x+304(DI), BX
-	CMPQ    frame_x+304(DI), $0x00
-	CMOVQNE 304(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+304(DI)
-	LEAQ    frame_x+312(DI), BX
-	CMPQ    frame_x+312(DI), $0x00
-	CMOVQNE 312(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+312(DI)
-	LEAQ    frame_x+320(DI), BX
-	CMPQ    frame_x+320(DI), $0x00
-	CMOVQNE 320(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+320(DI)
-	LEAQ    frame_x+328(DI), BX
-	CMPQ    frame_x+328(DI), $0x00
-	CMOVQNE 328(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+328(DI)
-	LEAQ    frame_x+336(DI), BX
-	CMPQ    frame_x+336(DI), $0x00
-	CMOVQNE 336(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+336(DI)
-	LEAQ    frame_x+344(DI), BX
-	CMPQ    frame_x+344(DI), $0x00
-	CMOVQNE 344(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+344(DI)
-	LEAQ    frame_x+352(DI), BX
-	CMPQ    frame_x+352(DI), $0x00
-	CMOVQNE 352(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+352(DI)
-	LEAQ    frame_x+360(DI), BX
-	CMPQ    frame_x+360(DI), $0x00
-	CMOVQNE 360(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+360(DI)
-	LEAQ    frame_x+368(DI), BX
-	CMPQ    frame_x+368(DI), $0x00
-	CMOVQNE 368(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+368(DI)
-	LEAQ    frame_x+376(DI), BX
-	CMPQ    frame_x+376(DI), $0x00
-	CMOVQNE 376(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+376(DI)
-	LEAQ    frame_x+384(DI), BX
-	CMPQ    frame_x+384(DI), $0x00
-	CMOVQNE 384(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+384(DI)
-	LEAQ    frame_x+392(DI), BX
-	CMPQ    frame_x+392(DI), $0x00
-	CMOVQNE 392(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+392(DI)
-	LEAQ    frame_x+400(DI), BX
-	CMPQ    frame_x+400(DI), $0x00
-	CMOVQNE 400(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+400(DI)
-	LEAQ    frame_x+408(DI), BX
-	CMPQ    frame_x+408(DI), $0x00
-	CMOVQNE 408(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+408(DI)
-	LEAQ    frame_x+416(DI), BX
-	CMPQ    frame_x+416(DI), $0x00
-	CMOVQNE 416(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+416(DI)
-	LEAQ    frame_x+424(DI), BX
-	CMPQ    frame_x+424(DI), $0x00
-	CMOVQNE 424(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+424(DI)
-	LEAQ    frame_x+432(DI), BX
-	CMPQ    frame_x+432(DI), $0x00
-	CMOVQNE 432(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+432(DI)
-	LEAQ    frame_x+440(DI), BX
-	CMPQ    frame_x+440(DI), $0x00
-	CMOVQNE 440(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+440(DI)
-	LEAQ    frame_x+448(DI), BX
-	CMPQ    frame_x+448(DI), $0x00
-	CMOVQNE 448(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+448(DI)
-	LEAQ    frame_x+456(DI), BX
-	CMPQ    frame_x+456(DI), $0x00
-	CMOVQNE 456(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+456(DI)
-	LEAQ    frame_x+464(DI), BX
-	CMPQ    frame_x+464(DI), $0x00
-	CMOVQNE 464(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+464(DI)
-	LEAQ    frame_x+472(DI), BX
-	CMPQ    frame_x+472(DI), $0x00
-	CMOVQNE 472(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+472(DI)
-	LEAQ    frame_x+480(DI), BX
-	CMPQ    frame_x+480(DI), $0x00
-	CMOVQNE 480(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+480(DI)
-	LEAQ    frame_x+488(DI), BX
-	CMPQ    frame_x+488(DI), $0x00
-	CMOVQNE 488(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+488(DI)
-	LEAQ    frame_x+496(DI), BX
-	CMPQ    frame_x+496(DI), $0x00
-	CMOVQNE 496(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+496(DI)
-	LEAQ    frame_x+504(DI), BX
-	CMPQ    frame_x+504(DI), $0x00
-	CMOVQNE 504(DX), BX
-	MOVQ    (BX), BX
-	MOVQ    BX, frame_x+504(DI)
-	VMOVUPS frame_x+0(DI), Z0
-	VMOVUPS frame_x+64(DI), Z1
-	VMOVUPS frame_x+128(DI), Z2
-	VMOVUPS frame_x+192(DI), Z3
-	VMOVUPS frame_x+256(DI), Z4
-	VMOVUPS frame_x+320(DI), Z5
-	VMOVUPS frame_x+384(DI), Z6
-	VMOVUPS frame_x+448(DI), Z7
-	LEAQ    instruction__size+0(AX), AX
-	MOVQ    instruction_handler+0(AX), DX
-	JMP     DX
-
 // func padU32_AVX512<>()
 // Requires: AVX512F, CMOV
 TEXT ·padU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -1581,6 +1235,62 @@ DATA zerosThenOnes<>+1008(SB)/8, $0xffffffffffffffff
 DATA zerosThenOnes<>+1016(SB)/8, $0xffffffffffffffff
 GLOBL zerosThenOnes<>(SB), RODATA|NOPTR, $1024
 
+// func gatherU32_AVX512<>()
+// Requires: AVX512F
+TEXT ·gatherU32_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ    instruction_a+operand_cursor+0(AX), DX
+	MOVQ    (DI)(DX*1), DX
+	ADDQ    instruction_a+operand_offset+0(AX), DX
+	LEAQ    frame_spare+0(DI), BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	MOVQ    $0x00000200, SI
+
+lanes:
+	MOVLQSX -4(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -4(BX)(SI*1)
+	MOVLQSX -8(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -8(BX)(SI*1)
+	MOVLQSX -12(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -12(BX)(SI*1)
+	MOVLQSX -16(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -16(BX)(SI*1)
+	MOVLQSX -20(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -20(BX)(SI*1)
+	MOVLQSX -24(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -24(BX)(SI*1)
+	MOVLQSX -28(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -28(BX)(SI*1)
+	MOVLQSX -32(BX)(SI*1), R8
+	MOVL    (DX)(R8*1), R8
+	MOVL    R8, -32(BX)(SI*1)
+	SUBQ    $0x20, SI
+	JNE     lanes
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+	VMOVUPS 256(BX), Z4
+	VMOVUPS 320(BX), Z5
+	VMOVUPS 384(BX), Z6
+	VMOVUPS 448(BX), Z7
+	LEAQ    instruction__size+0(AX), AX
+	MOVQ    instruction_handler+0(AX), DX
+	JMP     DX
+
 // func padU64_AVX512<>()
 // Requires: AVX512F, CMOV
 TEXT ·padU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
@@ -1633,6 +1343,62 @@ done:
 	LEAQ instruction__size+0(AX), AX
 	MOVQ instruction_handler+0(AX), DX
 	JMP  DX
+
+// func gatherU64_AVX512<>()
+// Requires: AVX512F
+TEXT ·gatherU64_AVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ    instruction_a+operand_cursor+0(AX), DX
+	MOVQ    (DI)(DX*1), DX
+	ADDQ    instruction_a+operand_offset+0(AX), DX
+	LEAQ    frame_spare+0(DI), BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	MOVQ    $0x00000200, SI
+
+lanes:
+	MOVQ    -8(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -8(BX)(SI*1)
+	MOVQ    -16(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -16(BX)(SI*1)
+	MOVQ    -24(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -24(BX)(SI*1)
+	MOVQ    -32(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -32(BX)(SI*1)
+	MOVQ    -40(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -40(BX)(SI*1)
+	MOVQ    -48(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -48(BX)(SI*1)
+	MOVQ    -56(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -56(BX)(SI*1)
+	MOVQ    -64(BX)(SI*1), R8
+	MOVQ    (DX)(R8*1), R8
+	MOVQ    R8, -64(BX)(SI*1)
+	SUBQ    $0x40, SI
+	JNE     lanes
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+	VMOVUPS 256(BX), Z4
+	VMOVUPS 320(BX), Z5
+	VMOVUPS 384(BX), Z6
+	VMOVUPS 448(BX), Z7
+	LEAQ    instruction__size+0(AX), AX
+	MOVQ    instruction_handler+0(AX), DX
+	JMP     DX
 
 // func computeAddU32_AVX512<>()
 // Requires: AVX512F
@@ -15184,304 +14950,305 @@ DATA ·handlersAVX512+152(SB)/8, $·storeU32_AVX512<>(SB)
 DATA ·handlersAVX512+160(SB)/8, $·storeU64_AVX512<>(SB)
 DATA ·handlersAVX512+168(SB)/8, $·storeC128_AVX512<>(SB)
 DATA ·handlersAVX512+176(SB)/8, $·prefetch_AVX512<>(SB)
-DATA ·handlersAVX512+184(SB)/8, $·gather_AVX512<>(SB)
-DATA ·handlersAVX512+192(SB)/8, $·padU32_AVX512<>(SB)
+DATA ·handlersAVX512+184(SB)/8, $·padU32_AVX512<>(SB)
+DATA ·handlersAVX512+192(SB)/8, $·gatherU32_AVX512<>(SB)
 DATA ·handlersAVX512+200(SB)/8, $·padU64_AVX512<>(SB)
-DATA ·handlersAVX512+208(SB)/8, $·computeAddU32_AVX512<>(SB)
-DATA ·handlersAVX512+216(SB)/8, $·computeAddU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+224(SB)/8, $·computeAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+232(SB)/8, $·computeAddU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+240(SB)/8, $·computeAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+248(SB)/8, $·computeAddF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+256(SB)/8, $·computeAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+264(SB)/8, $·computeAddF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+272(SB)/8, $·computeSubU32_AVX512<>(SB)
-DATA ·handlersAVX512+280(SB)/8, $·computeSubU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+288(SB)/8, $·computeSubU32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+296(SB)/8, $·computeSubU32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+304(SB)/8, $·computeSubU64_AVX512<>(SB)
-DATA ·handlersAVX512+312(SB)/8, $·computeSubU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+320(SB)/8, $·computeSubU64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+328(SB)/8, $·computeSubU64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+336(SB)/8, $·computeSubF32_AVX512<>(SB)
-DATA ·handlersAVX512+344(SB)/8, $·computeSubF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+352(SB)/8, $·computeSubF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+360(SB)/8, $·computeSubF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+368(SB)/8, $·computeSubF64_AVX512<>(SB)
-DATA ·handlersAVX512+376(SB)/8, $·computeSubF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+384(SB)/8, $·computeSubF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+392(SB)/8, $·computeSubF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+400(SB)/8, $·computeMulU32_AVX512<>(SB)
-DATA ·handlersAVX512+408(SB)/8, $·computeMulU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+416(SB)/8, $·computeMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+424(SB)/8, $·computeMulU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+432(SB)/8, $·computeMulF32_AVX512<>(SB)
-DATA ·handlersAVX512+440(SB)/8, $·computeMulF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+448(SB)/8, $·computeMulF64_AVX512<>(SB)
-DATA ·handlersAVX512+456(SB)/8, $·computeMulF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+464(SB)/8, $·computeDivF32_AVX512<>(SB)
-DATA ·handlersAVX512+472(SB)/8, $·computeDivF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+480(SB)/8, $·computeDivF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+488(SB)/8, $·computeDivF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+496(SB)/8, $·computeDivF64_AVX512<>(SB)
-DATA ·handlersAVX512+504(SB)/8, $·computeDivF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+512(SB)/8, $·computeDivF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+520(SB)/8, $·computeDivF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+528(SB)/8, $·computeMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+536(SB)/8, $·computeMaxU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+544(SB)/8, $·computeMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+552(SB)/8, $·computeMaxU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+560(SB)/8, $·computeMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+568(SB)/8, $·computeMaxI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+576(SB)/8, $·computeMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+584(SB)/8, $·computeMaxI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+592(SB)/8, $·computeMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+600(SB)/8, $·computeMaxF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+608(SB)/8, $·computeMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+616(SB)/8, $·computeMaxF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+624(SB)/8, $·computeMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+632(SB)/8, $·computeMinU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+640(SB)/8, $·computeMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+648(SB)/8, $·computeMinU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+656(SB)/8, $·computeMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+664(SB)/8, $·computeMinI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+672(SB)/8, $·computeMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+680(SB)/8, $·computeMinI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+688(SB)/8, $·computeMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+696(SB)/8, $·computeMinF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+704(SB)/8, $·computeMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+712(SB)/8, $·computeMinF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+720(SB)/8, $·computeEqU32_AVX512<>(SB)
-DATA ·handlersAVX512+728(SB)/8, $·computeEqU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+736(SB)/8, $·computeEqU64_AVX512<>(SB)
-DATA ·handlersAVX512+744(SB)/8, $·computeEqU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+752(SB)/8, $·computeEqF32_AVX512<>(SB)
-DATA ·handlersAVX512+760(SB)/8, $·computeEqF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+768(SB)/8, $·computeEqF64_AVX512<>(SB)
-DATA ·handlersAVX512+776(SB)/8, $·computeEqF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+784(SB)/8, $·computeNeU32_AVX512<>(SB)
-DATA ·handlersAVX512+792(SB)/8, $·computeNeU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+800(SB)/8, $·computeNeU64_AVX512<>(SB)
-DATA ·handlersAVX512+808(SB)/8, $·computeNeU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+816(SB)/8, $·computeNeF32_AVX512<>(SB)
-DATA ·handlersAVX512+824(SB)/8, $·computeNeF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+832(SB)/8, $·computeNeF64_AVX512<>(SB)
-DATA ·handlersAVX512+840(SB)/8, $·computeNeF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+848(SB)/8, $·computeLtU32_AVX512<>(SB)
-DATA ·handlersAVX512+856(SB)/8, $·computeLtU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+864(SB)/8, $·computeLtU32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+872(SB)/8, $·computeLtU32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+880(SB)/8, $·computeLtU64_AVX512<>(SB)
-DATA ·handlersAVX512+888(SB)/8, $·computeLtU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+896(SB)/8, $·computeLtU64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+904(SB)/8, $·computeLtU64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+912(SB)/8, $·computeLtI32_AVX512<>(SB)
-DATA ·handlersAVX512+920(SB)/8, $·computeLtI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+928(SB)/8, $·computeLtI32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+936(SB)/8, $·computeLtI32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+944(SB)/8, $·computeLtI64_AVX512<>(SB)
-DATA ·handlersAVX512+952(SB)/8, $·computeLtI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+960(SB)/8, $·computeLtI64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+968(SB)/8, $·computeLtI64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+976(SB)/8, $·computeLtF32_AVX512<>(SB)
-DATA ·handlersAVX512+984(SB)/8, $·computeLtF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+992(SB)/8, $·computeLtF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1000(SB)/8, $·computeLtF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1008(SB)/8, $·computeLtF64_AVX512<>(SB)
-DATA ·handlersAVX512+1016(SB)/8, $·computeLtF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1024(SB)/8, $·computeLtF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1032(SB)/8, $·computeLtF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1040(SB)/8, $·computeLeU32_AVX512<>(SB)
-DATA ·handlersAVX512+1048(SB)/8, $·computeLeU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1056(SB)/8, $·computeLeU32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1064(SB)/8, $·computeLeU32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1072(SB)/8, $·computeLeU64_AVX512<>(SB)
-DATA ·handlersAVX512+1080(SB)/8, $·computeLeU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1088(SB)/8, $·computeLeU64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1096(SB)/8, $·computeLeU64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1104(SB)/8, $·computeLeI32_AVX512<>(SB)
-DATA ·handlersAVX512+1112(SB)/8, $·computeLeI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1120(SB)/8, $·computeLeI32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1128(SB)/8, $·computeLeI32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1136(SB)/8, $·computeLeI64_AVX512<>(SB)
-DATA ·handlersAVX512+1144(SB)/8, $·computeLeI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1152(SB)/8, $·computeLeI64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1160(SB)/8, $·computeLeI64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1168(SB)/8, $·computeLeF32_AVX512<>(SB)
-DATA ·handlersAVX512+1176(SB)/8, $·computeLeF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1184(SB)/8, $·computeLeF32SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1192(SB)/8, $·computeLeF32ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1200(SB)/8, $·computeLeF64_AVX512<>(SB)
-DATA ·handlersAVX512+1208(SB)/8, $·computeLeF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1216(SB)/8, $·computeLeF64SwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1224(SB)/8, $·computeLeF64ScalarASwapA_AVX512<>(SB)
-DATA ·handlersAVX512+1232(SB)/8, $·computeAndU32_AVX512<>(SB)
-DATA ·handlersAVX512+1240(SB)/8, $·computeAndU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1248(SB)/8, $·computeAndU64_AVX512<>(SB)
-DATA ·handlersAVX512+1256(SB)/8, $·computeAndU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1264(SB)/8, $·computeOrU32_AVX512<>(SB)
-DATA ·handlersAVX512+1272(SB)/8, $·computeOrU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1280(SB)/8, $·computeOrU64_AVX512<>(SB)
-DATA ·handlersAVX512+1288(SB)/8, $·computeOrU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1296(SB)/8, $·computeXorU32_AVX512<>(SB)
-DATA ·handlersAVX512+1304(SB)/8, $·computeXorU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1312(SB)/8, $·computeXorU64_AVX512<>(SB)
-DATA ·handlersAVX512+1320(SB)/8, $·computeXorU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1328(SB)/8, $·computeShlU32_AVX512<>(SB)
-DATA ·handlersAVX512+1336(SB)/8, $·computeShlU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1344(SB)/8, $·computeShlU64_AVX512<>(SB)
-DATA ·handlersAVX512+1352(SB)/8, $·computeShlU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1360(SB)/8, $·computeShrU32_AVX512<>(SB)
-DATA ·handlersAVX512+1368(SB)/8, $·computeShrU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1376(SB)/8, $·computeShrU64_AVX512<>(SB)
-DATA ·handlersAVX512+1384(SB)/8, $·computeShrU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1392(SB)/8, $·computeShrI32_AVX512<>(SB)
-DATA ·handlersAVX512+1400(SB)/8, $·computeShrI32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1408(SB)/8, $·computeShrI64_AVX512<>(SB)
-DATA ·handlersAVX512+1416(SB)/8, $·computeShrI64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1424(SB)/8, $·computeSelectU32_AVX512<>(SB)
-DATA ·handlersAVX512+1432(SB)/8, $·computeSelectU32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1440(SB)/8, $·computeSelectU32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1448(SB)/8, $·computeSelectU32Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1456(SB)/8, $·computeSelectU64_AVX512<>(SB)
-DATA ·handlersAVX512+1464(SB)/8, $·computeSelectU64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1472(SB)/8, $·computeSelectU64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1480(SB)/8, $·computeSelectU64Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1488(SB)/8, $·squareF32_AVX512<>(SB)
-DATA ·handlersAVX512+1496(SB)/8, $·computeSqrtF32_AVX512<>(SB)
-DATA ·handlersAVX512+1504(SB)/8, $·computeRoundF32_AVX512<>(SB)
-DATA ·handlersAVX512+1512(SB)/8, $·computeFloorF32_AVX512<>(SB)
-DATA ·handlersAVX512+1520(SB)/8, $·computeCeilF32_AVX512<>(SB)
-DATA ·handlersAVX512+1528(SB)/8, $·computeTruncF32_AVX512<>(SB)
-DATA ·handlersAVX512+1536(SB)/8, $·mulAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+1544(SB)/8, $·mulAddF32ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1552(SB)/8, $·mulAddF32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1560(SB)/8, $·mulAddF32Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1568(SB)/8, $·mulAddF32SwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1576(SB)/8, $·mulAddF32ScalarASwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1584(SB)/8, $·mulAddF32ScalarBSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1592(SB)/8, $·mulAddF32ScalarsSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1600(SB)/8, $·polynomialF32_AVX512<>(SB)
-DATA ·handlersAVX512+1608(SB)/8, $·computeExpF32_AVX512<>(SB)
-DATA ·handlersAVX512+1616(SB)/8, $·computeErfcF32_AVX512<>(SB)
-DATA ·handlersAVX512+1624(SB)/8, $·computeLogF32_AVX512<>(SB)
-DATA ·handlersAVX512+1632(SB)/8, $·computeLog2F32_AVX512<>(SB)
-DATA ·handlersAVX512+1640(SB)/8, $·computeLog10F32_AVX512<>(SB)
-DATA ·handlersAVX512+1648(SB)/8, $·squareF64_AVX512<>(SB)
-DATA ·handlersAVX512+1656(SB)/8, $·computeSqrtF64_AVX512<>(SB)
-DATA ·handlersAVX512+1664(SB)/8, $·computeRoundF64_AVX512<>(SB)
-DATA ·handlersAVX512+1672(SB)/8, $·computeFloorF64_AVX512<>(SB)
-DATA ·handlersAVX512+1680(SB)/8, $·computeCeilF64_AVX512<>(SB)
-DATA ·handlersAVX512+1688(SB)/8, $·computeTruncF64_AVX512<>(SB)
-DATA ·handlersAVX512+1696(SB)/8, $·mulAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+1704(SB)/8, $·mulAddF64ScalarA_AVX512<>(SB)
-DATA ·handlersAVX512+1712(SB)/8, $·mulAddF64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+1720(SB)/8, $·mulAddF64Scalars_AVX512<>(SB)
-DATA ·handlersAVX512+1728(SB)/8, $·mulAddF64SwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1736(SB)/8, $·mulAddF64ScalarASwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1744(SB)/8, $·mulAddF64ScalarBSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1752(SB)/8, $·mulAddF64ScalarsSwapB_AVX512<>(SB)
-DATA ·handlersAVX512+1760(SB)/8, $·polynomialF64_AVX512<>(SB)
-DATA ·handlersAVX512+1768(SB)/8, $·computeExpF64_AVX512<>(SB)
-DATA ·handlersAVX512+1776(SB)/8, $·computeErfcF64_AVX512<>(SB)
-DATA ·handlersAVX512+1784(SB)/8, $·computeLogF64_AVX512<>(SB)
-DATA ·handlersAVX512+1792(SB)/8, $·computeLog2F64_AVX512<>(SB)
-DATA ·handlersAVX512+1800(SB)/8, $·computeLog10F64_AVX512<>(SB)
-DATA ·handlersAVX512+1808(SB)/8, $·computeCastI32F32_AVX512<>(SB)
-DATA ·handlersAVX512+1816(SB)/8, $·computeCastF32I32_AVX512<>(SB)
-DATA ·handlersAVX512+1824(SB)/8, $·computeCastF32BF16_AVX512<>(SB)
-DATA ·handlersAVX512+1832(SB)/8, $·computeCastF32F16_AVX512<>(SB)
-DATA ·handlersAVX512+1840(SB)/8, $·computeCastF16F32_AVX512<>(SB)
-DATA ·handlersAVX512+1848(SB)/8, $·widenLowF32_AVX512<>(SB)
-DATA ·handlersAVX512+1856(SB)/8, $·widenHighF32_AVX512<>(SB)
-DATA ·handlersAVX512+1864(SB)/8, $·narrowF64_AVX512<>(SB)
-DATA ·handlersAVX512+1872(SB)/8, $·evensU32_AVX512<>(SB)
-DATA ·handlersAVX512+1880(SB)/8, $·oddsU32_AVX512<>(SB)
-DATA ·handlersAVX512+1888(SB)/8, $·zipLowU32_AVX512<>(SB)
-DATA ·handlersAVX512+1896(SB)/8, $·zipHighU32_AVX512<>(SB)
-DATA ·handlersAVX512+1904(SB)/8, $·evensU64_AVX512<>(SB)
-DATA ·handlersAVX512+1912(SB)/8, $·oddsU64_AVX512<>(SB)
-DATA ·handlersAVX512+1920(SB)/8, $·zipLowU64_AVX512<>(SB)
-DATA ·handlersAVX512+1928(SB)/8, $·zipHighU64_AVX512<>(SB)
-DATA ·handlersAVX512+1936(SB)/8, $·seedU32_AVX512<>(SB)
-DATA ·handlersAVX512+1944(SB)/8, $·seedU64_AVX512<>(SB)
-DATA ·handlersAVX512+1952(SB)/8, $·foldAddU32_AVX512<>(SB)
-DATA ·handlersAVX512+1960(SB)/8, $·finishAddU32_AVX512<>(SB)
-DATA ·handlersAVX512+1968(SB)/8, $·foldAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+1976(SB)/8, $·finishAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+1984(SB)/8, $·prefixAddU64_AVX512<>(SB)
-DATA ·handlersAVX512+1992(SB)/8, $·foldAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+2000(SB)/8, $·finishAddF32_AVX512<>(SB)
-DATA ·handlersAVX512+2008(SB)/8, $·foldAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+2016(SB)/8, $·finishAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+2024(SB)/8, $·prefixAddF64_AVX512<>(SB)
-DATA ·handlersAVX512+2032(SB)/8, $·foldMulU32_AVX512<>(SB)
-DATA ·handlersAVX512+2040(SB)/8, $·finishMulU32_AVX512<>(SB)
-DATA ·handlersAVX512+2048(SB)/8, $·foldMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+2056(SB)/8, $·finishMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+2064(SB)/8, $·prefixMulU64_AVX512<>(SB)
-DATA ·handlersAVX512+2072(SB)/8, $·foldMulF32_AVX512<>(SB)
-DATA ·handlersAVX512+2080(SB)/8, $·finishMulF32_AVX512<>(SB)
-DATA ·handlersAVX512+2088(SB)/8, $·foldMulF64_AVX512<>(SB)
-DATA ·handlersAVX512+2096(SB)/8, $·finishMulF64_AVX512<>(SB)
-DATA ·handlersAVX512+2104(SB)/8, $·foldMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2112(SB)/8, $·finishMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2120(SB)/8, $·bestMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2128(SB)/8, $·leadMaxU32_AVX512<>(SB)
-DATA ·handlersAVX512+2136(SB)/8, $·leadMaxU32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2144(SB)/8, $·foldMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2152(SB)/8, $·finishMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2160(SB)/8, $·bestMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2168(SB)/8, $·leadMaxU64_AVX512<>(SB)
-DATA ·handlersAVX512+2176(SB)/8, $·leadMaxU64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2184(SB)/8, $·foldMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2192(SB)/8, $·finishMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2200(SB)/8, $·bestMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2208(SB)/8, $·leadMaxI32_AVX512<>(SB)
-DATA ·handlersAVX512+2216(SB)/8, $·leadMaxI32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2224(SB)/8, $·foldMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2232(SB)/8, $·finishMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2240(SB)/8, $·bestMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2248(SB)/8, $·leadMaxI64_AVX512<>(SB)
-DATA ·handlersAVX512+2256(SB)/8, $·leadMaxI64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2264(SB)/8, $·foldMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2272(SB)/8, $·finishMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2280(SB)/8, $·bestMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2288(SB)/8, $·leadMaxF32_AVX512<>(SB)
-DATA ·handlersAVX512+2296(SB)/8, $·leadMaxF32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2304(SB)/8, $·foldMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2312(SB)/8, $·finishMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2320(SB)/8, $·bestMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2328(SB)/8, $·leadMaxF64_AVX512<>(SB)
-DATA ·handlersAVX512+2336(SB)/8, $·leadMaxF64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2344(SB)/8, $·foldMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2352(SB)/8, $·finishMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2360(SB)/8, $·bestMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2368(SB)/8, $·leadMinU32_AVX512<>(SB)
-DATA ·handlersAVX512+2376(SB)/8, $·leadMinU32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2384(SB)/8, $·foldMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2392(SB)/8, $·finishMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2400(SB)/8, $·bestMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2408(SB)/8, $·leadMinU64_AVX512<>(SB)
-DATA ·handlersAVX512+2416(SB)/8, $·leadMinU64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2424(SB)/8, $·foldMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2432(SB)/8, $·finishMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2440(SB)/8, $·bestMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2448(SB)/8, $·leadMinI32_AVX512<>(SB)
-DATA ·handlersAVX512+2456(SB)/8, $·leadMinI32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2464(SB)/8, $·foldMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2472(SB)/8, $·finishMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2480(SB)/8, $·bestMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2488(SB)/8, $·leadMinI64_AVX512<>(SB)
-DATA ·handlersAVX512+2496(SB)/8, $·leadMinI64ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2504(SB)/8, $·foldMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2512(SB)/8, $·finishMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2520(SB)/8, $·bestMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2528(SB)/8, $·leadMinF32_AVX512<>(SB)
-DATA ·handlersAVX512+2536(SB)/8, $·leadMinF32ScalarB_AVX512<>(SB)
-DATA ·handlersAVX512+2544(SB)/8, $·foldMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2552(SB)/8, $·finishMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2560(SB)/8, $·bestMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2568(SB)/8, $·leadMinF64_AVX512<>(SB)
-DATA ·handlersAVX512+2576(SB)/8, $·leadMinF64ScalarB_AVX512<>(SB)
-GLOBL ·handlersAVX512(SB), RODATA|NOPTR, $2584
+DATA ·handlersAVX512+208(SB)/8, $·gatherU64_AVX512<>(SB)
+DATA ·handlersAVX512+216(SB)/8, $·computeAddU32_AVX512<>(SB)
+DATA ·handlersAVX512+224(SB)/8, $·computeAddU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+232(SB)/8, $·computeAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+240(SB)/8, $·computeAddU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+248(SB)/8, $·computeAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+256(SB)/8, $·computeAddF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+264(SB)/8, $·computeAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+272(SB)/8, $·computeAddF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+280(SB)/8, $·computeSubU32_AVX512<>(SB)
+DATA ·handlersAVX512+288(SB)/8, $·computeSubU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+296(SB)/8, $·computeSubU32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+304(SB)/8, $·computeSubU32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+312(SB)/8, $·computeSubU64_AVX512<>(SB)
+DATA ·handlersAVX512+320(SB)/8, $·computeSubU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+328(SB)/8, $·computeSubU64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+336(SB)/8, $·computeSubU64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+344(SB)/8, $·computeSubF32_AVX512<>(SB)
+DATA ·handlersAVX512+352(SB)/8, $·computeSubF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+360(SB)/8, $·computeSubF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+368(SB)/8, $·computeSubF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+376(SB)/8, $·computeSubF64_AVX512<>(SB)
+DATA ·handlersAVX512+384(SB)/8, $·computeSubF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+392(SB)/8, $·computeSubF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+400(SB)/8, $·computeSubF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+408(SB)/8, $·computeMulU32_AVX512<>(SB)
+DATA ·handlersAVX512+416(SB)/8, $·computeMulU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+424(SB)/8, $·computeMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+432(SB)/8, $·computeMulU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+440(SB)/8, $·computeMulF32_AVX512<>(SB)
+DATA ·handlersAVX512+448(SB)/8, $·computeMulF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+456(SB)/8, $·computeMulF64_AVX512<>(SB)
+DATA ·handlersAVX512+464(SB)/8, $·computeMulF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+472(SB)/8, $·computeDivF32_AVX512<>(SB)
+DATA ·handlersAVX512+480(SB)/8, $·computeDivF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+488(SB)/8, $·computeDivF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+496(SB)/8, $·computeDivF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+504(SB)/8, $·computeDivF64_AVX512<>(SB)
+DATA ·handlersAVX512+512(SB)/8, $·computeDivF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+520(SB)/8, $·computeDivF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+528(SB)/8, $·computeDivF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+536(SB)/8, $·computeMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+544(SB)/8, $·computeMaxU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+552(SB)/8, $·computeMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+560(SB)/8, $·computeMaxU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+568(SB)/8, $·computeMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+576(SB)/8, $·computeMaxI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+584(SB)/8, $·computeMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+592(SB)/8, $·computeMaxI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+600(SB)/8, $·computeMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+608(SB)/8, $·computeMaxF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+616(SB)/8, $·computeMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+624(SB)/8, $·computeMaxF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+632(SB)/8, $·computeMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+640(SB)/8, $·computeMinU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+648(SB)/8, $·computeMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+656(SB)/8, $·computeMinU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+664(SB)/8, $·computeMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+672(SB)/8, $·computeMinI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+680(SB)/8, $·computeMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+688(SB)/8, $·computeMinI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+696(SB)/8, $·computeMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+704(SB)/8, $·computeMinF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+712(SB)/8, $·computeMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+720(SB)/8, $·computeMinF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+728(SB)/8, $·computeEqU32_AVX512<>(SB)
+DATA ·handlersAVX512+736(SB)/8, $·computeEqU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+744(SB)/8, $·computeEqU64_AVX512<>(SB)
+DATA ·handlersAVX512+752(SB)/8, $·computeEqU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+760(SB)/8, $·computeEqF32_AVX512<>(SB)
+DATA ·handlersAVX512+768(SB)/8, $·computeEqF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+776(SB)/8, $·computeEqF64_AVX512<>(SB)
+DATA ·handlersAVX512+784(SB)/8, $·computeEqF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+792(SB)/8, $·computeNeU32_AVX512<>(SB)
+DATA ·handlersAVX512+800(SB)/8, $·computeNeU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+808(SB)/8, $·computeNeU64_AVX512<>(SB)
+DATA ·handlersAVX512+816(SB)/8, $·computeNeU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+824(SB)/8, $·computeNeF32_AVX512<>(SB)
+DATA ·handlersAVX512+832(SB)/8, $·computeNeF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+840(SB)/8, $·computeNeF64_AVX512<>(SB)
+DATA ·handlersAVX512+848(SB)/8, $·computeNeF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+856(SB)/8, $·computeLtU32_AVX512<>(SB)
+DATA ·handlersAVX512+864(SB)/8, $·computeLtU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+872(SB)/8, $·computeLtU32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+880(SB)/8, $·computeLtU32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+888(SB)/8, $·computeLtU64_AVX512<>(SB)
+DATA ·handlersAVX512+896(SB)/8, $·computeLtU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+904(SB)/8, $·computeLtU64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+912(SB)/8, $·computeLtU64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+920(SB)/8, $·computeLtI32_AVX512<>(SB)
+DATA ·handlersAVX512+928(SB)/8, $·computeLtI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+936(SB)/8, $·computeLtI32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+944(SB)/8, $·computeLtI32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+952(SB)/8, $·computeLtI64_AVX512<>(SB)
+DATA ·handlersAVX512+960(SB)/8, $·computeLtI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+968(SB)/8, $·computeLtI64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+976(SB)/8, $·computeLtI64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+984(SB)/8, $·computeLtF32_AVX512<>(SB)
+DATA ·handlersAVX512+992(SB)/8, $·computeLtF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1000(SB)/8, $·computeLtF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1008(SB)/8, $·computeLtF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1016(SB)/8, $·computeLtF64_AVX512<>(SB)
+DATA ·handlersAVX512+1024(SB)/8, $·computeLtF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1032(SB)/8, $·computeLtF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1040(SB)/8, $·computeLtF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1048(SB)/8, $·computeLeU32_AVX512<>(SB)
+DATA ·handlersAVX512+1056(SB)/8, $·computeLeU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1064(SB)/8, $·computeLeU32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1072(SB)/8, $·computeLeU32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1080(SB)/8, $·computeLeU64_AVX512<>(SB)
+DATA ·handlersAVX512+1088(SB)/8, $·computeLeU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1096(SB)/8, $·computeLeU64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1104(SB)/8, $·computeLeU64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1112(SB)/8, $·computeLeI32_AVX512<>(SB)
+DATA ·handlersAVX512+1120(SB)/8, $·computeLeI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1128(SB)/8, $·computeLeI32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1136(SB)/8, $·computeLeI32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1144(SB)/8, $·computeLeI64_AVX512<>(SB)
+DATA ·handlersAVX512+1152(SB)/8, $·computeLeI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1160(SB)/8, $·computeLeI64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1168(SB)/8, $·computeLeI64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1176(SB)/8, $·computeLeF32_AVX512<>(SB)
+DATA ·handlersAVX512+1184(SB)/8, $·computeLeF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1192(SB)/8, $·computeLeF32SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1200(SB)/8, $·computeLeF32ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1208(SB)/8, $·computeLeF64_AVX512<>(SB)
+DATA ·handlersAVX512+1216(SB)/8, $·computeLeF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1224(SB)/8, $·computeLeF64SwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1232(SB)/8, $·computeLeF64ScalarASwapA_AVX512<>(SB)
+DATA ·handlersAVX512+1240(SB)/8, $·computeAndU32_AVX512<>(SB)
+DATA ·handlersAVX512+1248(SB)/8, $·computeAndU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1256(SB)/8, $·computeAndU64_AVX512<>(SB)
+DATA ·handlersAVX512+1264(SB)/8, $·computeAndU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1272(SB)/8, $·computeOrU32_AVX512<>(SB)
+DATA ·handlersAVX512+1280(SB)/8, $·computeOrU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1288(SB)/8, $·computeOrU64_AVX512<>(SB)
+DATA ·handlersAVX512+1296(SB)/8, $·computeOrU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1304(SB)/8, $·computeXorU32_AVX512<>(SB)
+DATA ·handlersAVX512+1312(SB)/8, $·computeXorU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1320(SB)/8, $·computeXorU64_AVX512<>(SB)
+DATA ·handlersAVX512+1328(SB)/8, $·computeXorU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1336(SB)/8, $·computeShlU32_AVX512<>(SB)
+DATA ·handlersAVX512+1344(SB)/8, $·computeShlU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1352(SB)/8, $·computeShlU64_AVX512<>(SB)
+DATA ·handlersAVX512+1360(SB)/8, $·computeShlU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1368(SB)/8, $·computeShrU32_AVX512<>(SB)
+DATA ·handlersAVX512+1376(SB)/8, $·computeShrU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1384(SB)/8, $·computeShrU64_AVX512<>(SB)
+DATA ·handlersAVX512+1392(SB)/8, $·computeShrU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1400(SB)/8, $·computeShrI32_AVX512<>(SB)
+DATA ·handlersAVX512+1408(SB)/8, $·computeShrI32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1416(SB)/8, $·computeShrI64_AVX512<>(SB)
+DATA ·handlersAVX512+1424(SB)/8, $·computeShrI64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1432(SB)/8, $·computeSelectU32_AVX512<>(SB)
+DATA ·handlersAVX512+1440(SB)/8, $·computeSelectU32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1448(SB)/8, $·computeSelectU32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1456(SB)/8, $·computeSelectU32Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1464(SB)/8, $·computeSelectU64_AVX512<>(SB)
+DATA ·handlersAVX512+1472(SB)/8, $·computeSelectU64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1480(SB)/8, $·computeSelectU64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1488(SB)/8, $·computeSelectU64Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1496(SB)/8, $·squareF32_AVX512<>(SB)
+DATA ·handlersAVX512+1504(SB)/8, $·computeSqrtF32_AVX512<>(SB)
+DATA ·handlersAVX512+1512(SB)/8, $·computeRoundF32_AVX512<>(SB)
+DATA ·handlersAVX512+1520(SB)/8, $·computeFloorF32_AVX512<>(SB)
+DATA ·handlersAVX512+1528(SB)/8, $·computeCeilF32_AVX512<>(SB)
+DATA ·handlersAVX512+1536(SB)/8, $·computeTruncF32_AVX512<>(SB)
+DATA ·handlersAVX512+1544(SB)/8, $·mulAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+1552(SB)/8, $·mulAddF32ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1560(SB)/8, $·mulAddF32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1568(SB)/8, $·mulAddF32Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1576(SB)/8, $·mulAddF32SwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1584(SB)/8, $·mulAddF32ScalarASwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1592(SB)/8, $·mulAddF32ScalarBSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1600(SB)/8, $·mulAddF32ScalarsSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1608(SB)/8, $·polynomialF32_AVX512<>(SB)
+DATA ·handlersAVX512+1616(SB)/8, $·computeExpF32_AVX512<>(SB)
+DATA ·handlersAVX512+1624(SB)/8, $·computeErfcF32_AVX512<>(SB)
+DATA ·handlersAVX512+1632(SB)/8, $·computeLogF32_AVX512<>(SB)
+DATA ·handlersAVX512+1640(SB)/8, $·computeLog2F32_AVX512<>(SB)
+DATA ·handlersAVX512+1648(SB)/8, $·computeLog10F32_AVX512<>(SB)
+DATA ·handlersAVX512+1656(SB)/8, $·squareF64_AVX512<>(SB)
+DATA ·handlersAVX512+1664(SB)/8, $·computeSqrtF64_AVX512<>(SB)
+DATA ·handlersAVX512+1672(SB)/8, $·computeRoundF64_AVX512<>(SB)
+DATA ·handlersAVX512+1680(SB)/8, $·computeFloorF64_AVX512<>(SB)
+DATA ·handlersAVX512+1688(SB)/8, $·computeCeilF64_AVX512<>(SB)
+DATA ·handlersAVX512+1696(SB)/8, $·computeTruncF64_AVX512<>(SB)
+DATA ·handlersAVX512+1704(SB)/8, $·mulAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+1712(SB)/8, $·mulAddF64ScalarA_AVX512<>(SB)
+DATA ·handlersAVX512+1720(SB)/8, $·mulAddF64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+1728(SB)/8, $·mulAddF64Scalars_AVX512<>(SB)
+DATA ·handlersAVX512+1736(SB)/8, $·mulAddF64SwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1744(SB)/8, $·mulAddF64ScalarASwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1752(SB)/8, $·mulAddF64ScalarBSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1760(SB)/8, $·mulAddF64ScalarsSwapB_AVX512<>(SB)
+DATA ·handlersAVX512+1768(SB)/8, $·polynomialF64_AVX512<>(SB)
+DATA ·handlersAVX512+1776(SB)/8, $·computeExpF64_AVX512<>(SB)
+DATA ·handlersAVX512+1784(SB)/8, $·computeErfcF64_AVX512<>(SB)
+DATA ·handlersAVX512+1792(SB)/8, $·computeLogF64_AVX512<>(SB)
+DATA ·handlersAVX512+1800(SB)/8, $·computeLog2F64_AVX512<>(SB)
+DATA ·handlersAVX512+1808(SB)/8, $·computeLog10F64_AVX512<>(SB)
+DATA ·handlersAVX512+1816(SB)/8, $·computeCastI32F32_AVX512<>(SB)
+DATA ·handlersAVX512+1824(SB)/8, $·computeCastF32I32_AVX512<>(SB)
+DATA ·handlersAVX512+1832(SB)/8, $·computeCastF32BF16_AVX512<>(SB)
+DATA ·handlersAVX512+1840(SB)/8, $·computeCastF32F16_AVX512<>(SB)
+DATA ·handlersAVX512+1848(SB)/8, $·computeCastF16F32_AVX512<>(SB)
+DATA ·handlersAVX512+1856(SB)/8, $·widenLowF32_AVX512<>(SB)
+DATA ·handlersAVX512+1864(SB)/8, $·widenHighF32_AVX512<>(SB)
+DATA ·handlersAVX512+1872(SB)/8, $·narrowF64_AVX512<>(SB)
+DATA ·handlersAVX512+1880(SB)/8, $·evensU32_AVX512<>(SB)
+DATA ·handlersAVX512+1888(SB)/8, $·oddsU32_AVX512<>(SB)
+DATA ·handlersAVX512+1896(SB)/8, $·zipLowU32_AVX512<>(SB)
+DATA ·handlersAVX512+1904(SB)/8, $·zipHighU32_AVX512<>(SB)
+DATA ·handlersAVX512+1912(SB)/8, $·evensU64_AVX512<>(SB)
+DATA ·handlersAVX512+1920(SB)/8, $·oddsU64_AVX512<>(SB)
+DATA ·handlersAVX512+1928(SB)/8, $·zipLowU64_AVX512<>(SB)
+DATA ·handlersAVX512+1936(SB)/8, $·zipHighU64_AVX512<>(SB)
+DATA ·handlersAVX512+1944(SB)/8, $·seedU32_AVX512<>(SB)
+DATA ·handlersAVX512+1952(SB)/8, $·seedU64_AVX512<>(SB)
+DATA ·handlersAVX512+1960(SB)/8, $·foldAddU32_AVX512<>(SB)
+DATA ·handlersAVX512+1968(SB)/8, $·finishAddU32_AVX512<>(SB)
+DATA ·handlersAVX512+1976(SB)/8, $·foldAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+1984(SB)/8, $·finishAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+1992(SB)/8, $·prefixAddU64_AVX512<>(SB)
+DATA ·handlersAVX512+2000(SB)/8, $·foldAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+2008(SB)/8, $·finishAddF32_AVX512<>(SB)
+DATA ·handlersAVX512+2016(SB)/8, $·foldAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+2024(SB)/8, $·finishAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+2032(SB)/8, $·prefixAddF64_AVX512<>(SB)
+DATA ·handlersAVX512+2040(SB)/8, $·foldMulU32_AVX512<>(SB)
+DATA ·handlersAVX512+2048(SB)/8, $·finishMulU32_AVX512<>(SB)
+DATA ·handlersAVX512+2056(SB)/8, $·foldMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+2064(SB)/8, $·finishMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+2072(SB)/8, $·prefixMulU64_AVX512<>(SB)
+DATA ·handlersAVX512+2080(SB)/8, $·foldMulF32_AVX512<>(SB)
+DATA ·handlersAVX512+2088(SB)/8, $·finishMulF32_AVX512<>(SB)
+DATA ·handlersAVX512+2096(SB)/8, $·foldMulF64_AVX512<>(SB)
+DATA ·handlersAVX512+2104(SB)/8, $·finishMulF64_AVX512<>(SB)
+DATA ·handlersAVX512+2112(SB)/8, $·foldMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2120(SB)/8, $·finishMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2128(SB)/8, $·bestMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2136(SB)/8, $·leadMaxU32_AVX512<>(SB)
+DATA ·handlersAVX512+2144(SB)/8, $·leadMaxU32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2152(SB)/8, $·foldMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2160(SB)/8, $·finishMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2168(SB)/8, $·bestMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2176(SB)/8, $·leadMaxU64_AVX512<>(SB)
+DATA ·handlersAVX512+2184(SB)/8, $·leadMaxU64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2192(SB)/8, $·foldMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2200(SB)/8, $·finishMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2208(SB)/8, $·bestMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2216(SB)/8, $·leadMaxI32_AVX512<>(SB)
+DATA ·handlersAVX512+2224(SB)/8, $·leadMaxI32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2232(SB)/8, $·foldMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2240(SB)/8, $·finishMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2248(SB)/8, $·bestMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2256(SB)/8, $·leadMaxI64_AVX512<>(SB)
+DATA ·handlersAVX512+2264(SB)/8, $·leadMaxI64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2272(SB)/8, $·foldMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2280(SB)/8, $·finishMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2288(SB)/8, $·bestMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2296(SB)/8, $·leadMaxF32_AVX512<>(SB)
+DATA ·handlersAVX512+2304(SB)/8, $·leadMaxF32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2312(SB)/8, $·foldMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2320(SB)/8, $·finishMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2328(SB)/8, $·bestMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2336(SB)/8, $·leadMaxF64_AVX512<>(SB)
+DATA ·handlersAVX512+2344(SB)/8, $·leadMaxF64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2352(SB)/8, $·foldMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2360(SB)/8, $·finishMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2368(SB)/8, $·bestMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2376(SB)/8, $·leadMinU32_AVX512<>(SB)
+DATA ·handlersAVX512+2384(SB)/8, $·leadMinU32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2392(SB)/8, $·foldMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2400(SB)/8, $·finishMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2408(SB)/8, $·bestMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2416(SB)/8, $·leadMinU64_AVX512<>(SB)
+DATA ·handlersAVX512+2424(SB)/8, $·leadMinU64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2432(SB)/8, $·foldMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2440(SB)/8, $·finishMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2448(SB)/8, $·bestMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2456(SB)/8, $·leadMinI32_AVX512<>(SB)
+DATA ·handlersAVX512+2464(SB)/8, $·leadMinI32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2472(SB)/8, $·foldMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2480(SB)/8, $·finishMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2488(SB)/8, $·bestMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2496(SB)/8, $·leadMinI64_AVX512<>(SB)
+DATA ·handlersAVX512+2504(SB)/8, $·leadMinI64ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2512(SB)/8, $·foldMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2520(SB)/8, $·finishMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2528(SB)/8, $·bestMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2536(SB)/8, $·leadMinF32_AVX512<>(SB)
+DATA ·handlersAVX512+2544(SB)/8, $·leadMinF32ScalarB_AVX512<>(SB)
+DATA ·handlersAVX512+2552(SB)/8, $·foldMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2560(SB)/8, $·finishMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2568(SB)/8, $·bestMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2576(SB)/8, $·leadMinF64_AVX512<>(SB)
+DATA ·handlersAVX512+2584(SB)/8, $·leadMinF64ScalarB_AVX512<>(SB)
+GLOBL ·handlersAVX512(SB), RODATA|NOPTR, $2592

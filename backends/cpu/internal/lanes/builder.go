@@ -70,17 +70,22 @@ func NewBuilder(level isa.Level) *Builder {
 }
 
 // Empty reports whether the program would have no effect.
-func (b *Builder) Empty() bool { return len(b.effects[eachBlock]) == 0 }
+func (b *Builder) Empty() bool { return len(slices.Concat(b.effects[:]...)) == 0 }
 
 // value returns n as a value, in the innermost scope of its arguments.
 func (b *Builder) value(t dtype.DType, n node) Value {
-	for _, arg := range n.args {
-		n.scope = max(n.scope, b.nodes[arg].scope)
-	}
+	n.scope = b.innermost(n)
 	if _, found := b.known[n]; !found {
 		b.known[n] = b.add(n)
 	}
 	return Value{b, b.known[n], t}
+}
+
+func (b *Builder) innermost(n node) scope {
+	for _, arg := range n.args {
+		n.scope = max(n.scope, b.nodes[arg].scope)
+	}
+	return n.scope
 }
 
 // effect appends n to what its scope runs.
@@ -248,15 +253,18 @@ func (p Place) Prefetch(bytes int) {
 	p.b.effect(node{operation: operation{kind: prefetch}, args: [3]nodeID{1: p.id()}, imm: bytes, scope: eachBlock})
 }
 
-// Gather returns the 8 bytes at each address that the mask x chooses, and zero for the others.
-func (x Value) Gather(addresses Value) Value {
-	return x.binary(operation{kind: gather}, addresses).As(dtype.U64)
+// Gather returns the lanes that lie some bytes from p. They have the size of the offsets.
+func (p Place) Gather(offsets Value) Value {
+	t := unsigned(offsets.DType)
+	return p.b.value(t, node{operation: operation{kind: gather, dtype: t}, args: [3]nodeID{offsets.id, p.id()}})
 }
 
-// Scatter stores the low bytes of 64-bit lanes, as elements of type t, at the addresses that the mask x chooses.
+// Scatter stores the low bytes of 64-bit lanes, as elements of type t, at the addresses that
+// the mask x chooses. If all three are the same along a row, it does so once for the row.
 func (x Value) Scatter(t dtype.DType, addresses, elements Value) {
-	args := [3]nodeID{x.id, addresses.block().id, elements.block().id}
-	x.b.effect(node{operation: operation{kind: scatter, dtype: unsigned(t)}, args: args, scope: eachBlock})
+	n := node{operation: operation{kind: scatter, dtype: unsigned(t)}, args: [3]nodeID{x.id, addresses.block().id, elements.block().id}}
+	n.scope = x.b.innermost(n)
+	x.b.effect(n)
 }
 
 // Reduce combines a row's blocks with Add, Mul, Max or Min, and writes the one result to p.

@@ -79,7 +79,7 @@ const (
 	store                              // a = x up to the row's end, the inverse of load; if imm is 1, past the cache
 	spill                              // a = x, whole
 	prefetch                           // starts to fetch the imm bytes at a
-	gather                             // x = the 8 bytes at the addresses a, in the lanes of the mask x
+	gather                             // x = the lanes that lie x bytes after a, or before if x is negative
 	scatter                            // stores the low bytes of b at the addresses a, in the lanes of the mask x
 )
 

@@ -87,7 +87,10 @@ func plainTwin(o operation) twin {
 	case prefetch:
 		return func(*frame, sdk.Ptr, sdk.Ptr, *instruction) {}
 	case gather:
-		return gatherTwin
+		if o.dtype == dtype.U32 {
+			return gatherTwin[int32]
+		}
+		return gatherTwin[int64]
 	case scatter:
 		return scatterTwin(o.dtype.Size())
 	case seed:
@@ -165,12 +168,10 @@ func truncate[T uint8 | uint16](f *frame, a, _ sdk.Ptr, _ *instruction) {
 	}
 }
 
-func gatherTwin(f *frame, a, _ sdk.Ptr, _ *instruction) {
-	x := lanesAt[uint64](f, f.self)
-	for i, address := range lanesAt[sdk.Ptr](f, a) {
-		if x[i] != 0 {
-			x[i] = *at[uint64](address)
-		}
+func gatherTwin[T int32 | int64](f *frame, a, _ sdk.Ptr, _ *instruction) {
+	x := lanesAt[T](f, f.self)
+	for i, offset := range x {
+		x[i] = *at[T](a.Add(int(offset)))
 	}
 }
 

@@ -24,7 +24,7 @@ func (p *plan) access(o *operand, s space) access {
 	switch stride, even := p.laneStride(o, s); {
 	case !even:
 		return staged
-	case stride == size || p.Shape[s.lanes[0]]*p.inner(s) == 1:
+	case stride == size || p.laneCount(s) == 1:
 		return contiguous
 	case o.written:
 		return staged

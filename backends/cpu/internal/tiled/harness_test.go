@@ -24,7 +24,7 @@ var pool = workers.New(5)
 // A policy gives every problem the same launch, so that small maps have many tiles and threads.
 type policy core.Launch
 
-func (p policy) Limits() core.BlockLimits        { return core.BlockLimits{} }
+func (p policy) Limits() core.BlockLimits        { return core.BlockLimits{MaxThreads: p.Threads} }
 func (p policy) Launch(core.Problem) core.Launch { return core.Launch(p) }
 
 func engine(level isa.Level, tile, threads, splits int) tiled.Engine {

@@ -82,6 +82,12 @@ func (p *plan) bestLayout() layout {
 			choose(group...)
 		}
 	}
+	if p.running != none && best.row == p.reduced && len(best.lanes) == 1 {
+		// Threads cannot share a scan's rows, but its lanes may be cut anywhere without changing a bit.
+		axis, tiles := best.lanes[0], p.Rows()/best.extent[best.lanes[0]]
+		pieces := ceilDiv(p.Policy.Limits().MaxThreads, tiles)
+		best.extent[axis] = evenly(p.Shape[axis], max(best.extent[axis]/pieces, min(best.extent[axis], transposeSide)), lanes.MaxWidth)
+	}
 	return best
 }
 
@@ -93,6 +99,9 @@ func (p *plan) inner(s space) int {
 	}
 	return n
 }
+
+// laneCount returns the lanes in all of a space's tiles along one row.
+func (p *plan) laneCount(s space) int { return p.Shape[s.lanes[0]] * p.inner(s) }
 
 // cut chooses the sides of a space's tiles.
 func (p *plan) cut(s space) layout {
@@ -111,7 +120,7 @@ func (p *plan) cut(s space) layout {
 		l.kind = core.KernelTranspose
 	}
 	inner := p.inner(s)
-	allRows, allLanes := p.Shape[s.row], p.Shape[s.lanes[0]]*inner
+	allRows, allLanes := p.Shape[s.row], p.laneCount(s)
 	tile := p.Policy.Launch(core.Problem{Kind: l.kind, DType: p.Outputs[0].DType, Rows: p.Rows(), Length: p.Length()}).Tile
 
 	rows, width := max(tile/allLanes, 1), tile

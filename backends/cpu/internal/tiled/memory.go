@@ -78,13 +78,17 @@ func (e *emitter) load(p lanes.Place, t dtype.DType, way access) value {
 		pair := map[int]dtype.DType{1: dtype.U16, 2: dtype.U32}[t.Size()]
 		v = value{p.Block(pair).And(e.Bits(dtype.U32, 1<<(8*t.Size())-1))}
 	}
+	return e.loaded(v, t)
+}
+
+// loaded returns the value of elements as memory holds them, and stored is its inverse.
+func (e *emitter) loaded(v value, t dtype.DType) value {
 	if t == dtype.Bool {
 		return e.cast(v, dtype.U32, t)
 	}
 	return v
 }
 
-// stored returns a value as memory holds it.
 func (e *emitter) stored(v value, t dtype.DType) value {
 	if t == dtype.Bool {
 		return e.cast(v, t, dtype.U32)
@@ -118,18 +122,19 @@ func (e *emitter) padded(x value, filler lanes.Value) value {
 
 // count returns a counter in each lane, or the address of an array's element.
 func (e *emitter) count(o *operand, t dtype.DType) value {
-	stride, even := e.laneStride(o, e.loop.space)
-	first := splat(e.Number(e.stream(o), t))
-	switch {
+	return e.offset(splat(e.Number(e.stream(o), t)), o, t)
+}
+
+// offset adds to x each lane's distance from where an operand's stream is.
+func (e *emitter) offset(x value, o *operand, t dtype.DType) value {
+	switch stride, even := e.laneStride(o, e.loop.space); {
 	case !even:
-		return first.apply(op.Add, e.laneOffsets(o, t))
+		return x.apply(op.Add, e.laneOffsets(o, t))
 	case stride == 0:
-		return first
+		return x
+	default:
+		return x.apply(op.Add, value{e.Ramp(t, 0, stride), e.Ramp(t, e.width/2*stride, stride)})
 	}
-	for half := range first {
-		first[half] = first[half].Add(e.Ramp(t, half*e.width/2*stride, stride))
-	}
-	return first
 }
 
 // laneOffsets returns each lane's distance from the first, from a table.
@@ -150,68 +155,4 @@ func (e *emitter) laneOffsets(o *operand, t dtype.DType) value {
 	e.tables = append(e.tables, table)
 	address := int(uintptr(unsafe.Pointer(&table[0])))
 	return e.load(e.At(lanes.Stream{Base: absolute, Offset: address, PerBlock: e.width * t.Size()}), t, contiguous)
-}
-
-// locate returns the bytes by which an index moves along a view's extra axis, and the 64-bit mask of where it is in range.
-func (e *emitter) locate(v op.View, index op.NodeID) (offset, inRange value) {
-	t := e.Nodes[index].DType
-	place := e.cast(e.value(index), t, dtype.I64).as(dtype.U64)
-	inRange = place.apply(op.Lt, e.constant(dtype.U64, uint64(v.Length(-1))))
-	if v.Length(-1) == 1 {
-		return e.constant(dtype.U64, 0), inRange
-	}
-	return place.apply(op.Mul, e.constant(dtype.U64, uint64(v.Stride(-1)*v.DType.Size()))), inRange
-}
-
-// runAt returns the run that an index picks for all lanes, or the place at another address if it is out of range.
-func (e *emitter) runAt(o *operand, offset, inRange value, otherwise lanes.Value) lanes.Place {
-	return inRange[0].Select(offset[0].Add(e.Number(e.stream(o), dtype.U64)), otherwise).Deref()
-}
-
-func (e *emitter) gather(input int, index op.NodeID) value {
-	o := &e.operands[input]
-	offset, inRange := e.locate(e.Inputs[input], index)
-	if e.wholeRuns(o, index, e.loop.space) {
-		return e.load(e.runAt(o, offset, inRange, e.Zeros()), o.dtype, e.access(o, e.loop.space))
-	}
-	addresses, inRange := offset.apply(op.Add, e.count(o, dtype.U64)), e.padded(inRange, e.Bits(dtype.U64, 0))
-	words := inRange.with(addresses, lanes.Value.Gather)
-	switch o.dtype.Size() {
-	case 16:
-		return zip(words, inRange.with(addresses.apply(op.Add, e.constant(dtype.U64, 8)), lanes.Value.Gather), dtype.U64)
-	case 8:
-		return words.as(o.dtype)
-	case 4:
-		return unzip(words, o.dtype, 0)
-	}
-	bits := e.resize(unzip(words, dtype.U32, 0), dtype.U32, o.dtype)
-	if o.dtype == dtype.Bool {
-		return e.cast(bits, dtype.U32, dtype.Bool)
-	}
-	return bits
-}
-
-func (e *emitter) scatter(output int, index op.NodeID, v value) {
-	o := e.output(output)
-	offset, inRange := e.locate(e.Outputs[output], index)
-	if v = e.stored(v, o.dtype); e.wholeRuns(o, index, e.loop.space) {
-		e.runAt(o, offset, inRange, e.Sink()).Store(o.dtype, v, false)
-		return
-	}
-	addresses, inRange := offset.apply(op.Add, e.count(o, dtype.U64)), e.padded(inRange, e.Bits(dtype.U64, 0))
-	parts, t := []value{v}, o.dtype
-	switch len(v) {
-	case 1:
-		parts[0] = zip(v, v, dtype.U64)
-	case 4:
-		parts, t = []value{unzip(v, dtype.U64, 0), unzip(v, dtype.U64, 1)}, dtype.U64
-	}
-	for i, part := range parts {
-		if i > 0 {
-			addresses = addresses.apply(op.Add, e.constant(dtype.U64, 8))
-		}
-		for half, mask := range inRange {
-			mask.Scatter(t, addresses[half], part[half])
-		}
-	}
 }

@@ -189,7 +189,7 @@ func (e *emitter) writes(belongs func(stage int, inBody bool) bool, computes fun
 	var stores []int
 	var blocks []lanes.Value
 	for i, store := range e.Stores {
-		if belongs(e.storeStage(i)) {
+		if belongs(e.storeStage(i)) && e.output(i).dtype != 0 {
 			stores, blocks = append(stores, i), append(blocks, e.value(store.Value)...)
 		}
 	}
@@ -203,7 +203,7 @@ func (e *emitter) writes(belongs func(stage int, inBody bool) bool, computes fun
 	}
 	for _, i := range stores {
 		if store := e.Stores[i]; store.Indexed {
-			e.scatter(i, store.Index, e.value(store.Value))
+			e.scatter(i, store.Index, store.Value)
 		} else {
 			e.write(e.output(i), e.value(store.Value))
 		}

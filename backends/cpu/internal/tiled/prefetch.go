@@ -7,6 +7,9 @@ import (
 	"github.com/tenon/tenon/backends/cpu/internal/lanes"
 )
 
+// lookahead is the bytes that cover the latency of memory, where a worker reads straight on.
+const lookahead = 3 << 10
+
 // prefetch has a body fetch its share of what the worker will need next, so that memory
 // stays busy through the passes and copies that find their own operands in cache.
 func (e *emitter) prefetch() {
@@ -31,11 +34,14 @@ func (e *emitter) prefetch() {
 			ahead.PerBlock = ceilDiv(span, rows*turns*e.passCount)
 			ahead.PerRow = ahead.PerBlock * turns
 			ahead.Offset += e.pass * ahead.PerRow * rows
+			if e.passCount == 1 && way != staged && ahead.Offset == span {
+				ahead.Offset = min(span, lookahead)
+			}
 		case way == contiguous:
 			ahead.PerBlock, ahead.PerRow = ceilDiv(e.width*size, e.passCount), o.strides[e.row]
 			ahead.Offset = e.extent[next]*o.strides[next] + e.pass*ahead.PerBlock*turns
 			if next == e.row {
-				ahead.Offset = o.strides[next] * ceilDiv(4096, turns*e.width*size)
+				ahead.Offset = o.strides[next] * ceilDiv(lookahead, turns*e.width*size)
 			}
 		}
 		if ahead.PerBlock >= 16 {

@@ -167,6 +167,20 @@ func TestEveryCastMatchesTheReference(t *testing.T) {
 	}
 }
 
+func TestAlternatingOutputs(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		b := newBench(rapid.Uint64().Draw(t, "seed"))
+		shape, element := b.shape(1), b.dtype(dtype.Floats)
+		pairs := b.view(element, append(slices.Clone(shape), 2), false)
+		even, odd := pairs.At(-1, 0), pairs.At(-1, 1)
+		loop := b.Loop(shape)
+		loop.Store(odd, loop.Load(even).Neg())
+		loop.Store(even, loop.Load(odd).Add(loop.Load(b.view(element, shape, true))))
+		loop.End()
+		b.checkExactly(t)
+	})
+}
+
 func TestOutputsMayBeInputs(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b := newBench(rapid.Uint64().Draw(t, "seed"))

@@ -91,6 +91,8 @@ func (k *kernel) divide() core.Launch {
 		simpleCycles = 0.25
 		// A few tasks for each thread let the others make up for one that is held up.
 		tasksEach = 16
+		// A task of this many cycles makes the cost of claiming it small.
+		taskCycles = 1 << 14
 	)
 	length := float64(op.Elements(k.Shape)/k.tiles) * min(max(k.cycles/simpleCycles, 1), 16)
 	launch := k.Policy.Launch(core.Problem{Kind: k.kind, DType: k.Outputs[0].DType, Rows: k.tiles, Length: int(min(length, 1<<62))})
@@ -101,7 +103,8 @@ func (k *kernel) divide() core.Launch {
 		k.segments = ceilDiv(k.chunks, k.chunksEach)
 	}
 	k.threads = min(k.threads, k.tiles*k.segments)
-	if k.tasks = min(k.tiles, tasksEach*k.threads); k.threads == 1 {
+	each := min(max(float64(op.Elements(k.Shape))*k.cycles/taskCycles/float64(k.threads), 1), tasksEach)
+	if k.tasks = min(k.tiles, int(each)*k.threads); k.threads == 1 {
 		k.tasks = 1
 	}
 	k.workerBytes = roundUp(k.ownBytes+k.workspaceBytes, sdk.Alignment)

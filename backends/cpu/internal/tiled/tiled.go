@@ -76,7 +76,9 @@ type plan struct {
 func (e Engine) analyze(m *op.Map, running op.NodeID) *plan {
 	m = m.Clone()
 	m.Relayout(slices.Concat([]int{1}, m.Shape), func(strides []int) []int { return slices.Concat([]int{0}, strides) })
-	p := &plan{Engine: e, Map: m, reduced: none, running: running, variation: m.Variation(), stages: m.Stages()}
+	operands := listOperands(m)
+	pairStores(m, operands[len(m.Inputs):])
+	p := &plan{Engine: e, Map: m, operands: operands, reduced: none, running: running, variation: m.Variation(), stages: m.Stages()}
 	if m.Reduces() || running != none {
 		p.reduced = len(m.Shape) - 1
 	}
@@ -85,29 +87,30 @@ func (e Engine) analyze(m *op.Map, running op.NodeID) *plan {
 			p.variation[id] |= 1 << p.reduced
 		}
 	}
-	for i, v := range slices.Concat(m.Inputs, m.Outputs) {
-		o := p.addOperand(v.DType, v.Strides, v.DType.Size())
-		o.written, o.indexed = i >= len(m.Inputs), v.Rank() > len(m.Shape)
-	}
-	for _, counter := range m.Counters {
-		p.addOperand(0, counter.Strides, 1)
-	}
 	p.layout = p.bestLayout()
 	return p
 }
 
-func (p *plan) addOperand(t dtype.DType, strides []int, unit int) *operand {
-	o := operand{dtype: t, base: len(p.operands), strides: make([]int, len(p.Shape))}
-	for axis, length := range p.Shape {
-		if length > 1 {
-			o.strides[axis] = strides[axis] * unit
+func listOperands(m *op.Map) (operands []operand) {
+	add := func(o operand, strides []int, unit int) {
+		o.base, o.strides = len(operands), make([]int, len(m.Shape))
+		for axis, length := range m.Shape {
+			if length > 1 {
+				o.strides[axis] = strides[axis] * unit
+			}
 		}
+		operands = append(operands, o)
 	}
-	p.operands = append(p.operands, o)
-	return &p.operands[o.base]
+	for i, v := range slices.Concat(m.Inputs, m.Outputs) {
+		add(operand{dtype: v.DType, written: i >= len(m.Inputs), indexed: v.Rank() > len(m.Shape)}, v.Strides, v.DType.Size())
+	}
+	for _, counter := range m.Counters {
+		add(operand{}, counter.Strides, 1)
+	}
+	return operands
 }
 
-// An operand is an array in memory, or a counter, which has no dtype.
+// An operand is an array in memory. A counter has no dtype, nor has an output that another one's store writes.
 type operand struct {
 	dtype dtype.DType
 	// Within a tile it starts at an offset from one of the tile's bases. Strides are in bytes.

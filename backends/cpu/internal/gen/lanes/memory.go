@@ -39,23 +39,29 @@ func (g *generator) memory() {
 		g.SUBQ(operand.U8(lineBytes), left)
 		g.JGT(operand.LabelRef("line"))
 	})
-	g.define(operation{kind: "gather"}, func() {
-		// One load at a time is as fast as the gather instructions on most chips, and far faster on some.
-		addresses, staged := g.operand("a"), field(frame, "frame_x")
-		g.move(g.x, g.vectors(staged))
-		for lane := range g.width() / 2 {
-			address := g.GP64()
-			g.LEAQ(staged.Offset(8*lane), address) // an unchosen lane reads its own zero
-			g.CMPQ(staged.Offset(8*lane), operand.U8(0))
-			g.CMOVQNE(addresses.Offset(8*lane), address)
-			g.MOVQ(operand.Mem{Base: address}, address)
-			g.MOVQ(address, staged.Offset(8*lane))
-		}
-		g.move(g.vectors(staged), g.x)
-	})
 	for _, t := range words {
 		g.define(operation{kind: "pad", dtype: t}, func() { g.pad(t) })
+		g.define(operation{kind: "gather", dtype: t}, func() { g.gather(t) })
 	}
+}
+
+// gather takes one load at a time, which is as fast as the gather instructions on most chips and far faster on some.
+func (g *generator) gather(t dtype) {
+	const unrolled = 8
+	array, staged, place, lane := g.operand("a"), g.spare(0), g.GP64(), g.GP64()
+	g.move(g.x, staged)
+	g.MOVQ(operand.U32(g.blockBytes()), place)
+	g.label("lanes")
+	for i := range unrolled {
+		m := staged[0].(operand.Mem).Idx(place, 1).Offset(-(i + 1) * t.size)
+		sized(t, g.MOVLQSX, g.MOVQ)(m, lane)
+		element := sized[reg.Register](t, lane.As32(), lane)
+		sized(t, g.MOVL, g.MOVQ)(array.Idx(lane, 1), element)
+		sized(t, g.MOVL, g.MOVQ)(element, m)
+	}
+	g.SUBQ(operand.U8(unrolled*t.size), place)
+	g.JNE(operand.LabelRef("lanes"))
+	g.move(staged, g.x)
 }
 
 func (g *generator) loads() {

@@ -1,0 +1,41 @@
+package tiled
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
+)
+
+// pairStores joins two outputs whose elements alternate in memory, as those of an interleaved
+// rotation do, into one of twice the size. That is contiguous, where each alone was not.
+func pairStores(m *op.Map, outputs []operand) {
+	for i, first := range m.Outputs {
+		size, second := first.DType.Size(), first
+		second.Offset++
+		j := slices.IndexFunc(m.Outputs, second.Same)
+		if j < 0 || !outputs[i].plain() || !outputs[j].plain() || outputs[j].dtype != outputs[i].dtype ||
+			!first.DType.In(dtype.Floats) || size == 1 || !slices.Contains(outputs[i].strides, 2*size) {
+			continue
+		}
+		m.Stores[i].Value = pair(m, m.Stores[i].Value, m.Stores[j].Value)
+		outputs[i].dtype, outputs[j].dtype = m.Nodes[m.Stores[i].Value].DType, 0
+	}
+}
+
+// pair adds a node that has the bits of two floats side by side.
+func pair(m *op.Map, first, second op.NodeID) op.NodeID {
+	add := func(n op.Node) op.NodeID {
+		m.Nodes = append(m.Nodes, n)
+		return op.NodeID(len(m.Nodes) - 1)
+	}
+	if t := m.Nodes[first].DType; t.Size() > 2 {
+		return add(op.Node{Code: op.Complex, DType: t.Complex(), Args: [3]op.NodeID{first, second}})
+	}
+	bits := func(x op.NodeID) op.NodeID {
+		x = add(op.Node{Code: op.Bitcast, DType: dtype.U16, Args: [3]op.NodeID{x}})
+		return add(op.Node{Code: op.Cast, DType: dtype.I32, Args: [3]op.NodeID{x}})
+	}
+	high := add(op.Node{Code: op.Shl, DType: dtype.I32, Args: [3]op.NodeID{bits(second), add(op.Node{Code: op.Const, DType: dtype.I32, Imm: 16})}})
+	return add(op.Node{Code: op.Or, DType: dtype.I32, Args: [3]op.NodeID{bits(first), high}})
+}
