@@ -104,6 +104,8 @@ def rounding() -> Iterator[Case]:
     yield exact(
         "matmul/rounds-once", [filled("bf16", 1, 1, 1024), filled("bf16", 1, 1024, 1)], tensor("bf16", [[1024]])
     )
+    column, bias = filled("bf16", 1, 2, 2), tensor("bf16", [256, -3])
+    yield exact("linear/rounds-once", [column, column, bias], tensor("bf16", [[258, 0]] * 2), activation="relu")
     updates = filled("bf16", 1, 4)
     yield exact("scatter_add/rounds-once", [tensor("bf16", [256]), i64([0] * 4), updates], tensor("bf16", [260]))
     yield exact("mul_scalar/unrounded", [tensor("f16", [2**-10])], tensor("f16", [1024]), value=2**20)

@@ -22,8 +22,8 @@ var (
 // finiteOnly lists the operators whose results the rules leave open for some NaNs and infinities.
 var finiteOnly = []string{"attention", "sample"}
 
-// windowed lists the operators that sum several terms at any length, so that overflow depends on their order.
-var windowed = []string{"conv", "conv_transpose", "avg_pool"}
+// summing lists the operators that may add products at any length, so that whether they overflow depends on the order.
+var summing = []string{"matmul", "gemm", "conv", "conv_transpose", "avg_pool"}
 
 // manyBlocks is more than the shorter dimensions of a GPU's grid hold.
 const manyBlocks = 1<<16 + 3
@@ -78,7 +78,7 @@ func (s *sweeper) broad() group {
 		r.variant, r.size = variant, size{3 + s.random.IntN(3), pick(s.random, around(s.warp, 2*s.warp, 3*s.vector))}
 		r.in = pick(s.random, inputLayouts)
 		checks = s.add(checks, r, ordinary, tied, special)
-		if variant == 0 && !slices.Contains(windowed, r.operator.Name()) {
+		if variant == 0 && !slices.Contains(summing, r.operator.Name()) {
 			// Rows of one element keep sums from overflowing in one order and not in another.
 			r.size, r.in = size{509, 1}, dense
 			checks = s.add(checks, r, extreme)
@@ -99,6 +99,8 @@ func (s *sweeper) deep() []group {
 	for _, rows := range around(s.warp, 2*s.warp) {
 		sizes = append(sizes, size{rows, pick(s.random, around(s.vector, s.warp, 128))})
 	}
+	// A backend may keep its best kernels, or a vendor's library, for problems that are large on every side.
+	sizes = append(sizes, size{131, 515}, size{264, 256})
 	var groups []group
 	for variant := range s.variants {
 		var checks group

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tenon/tenon/core"
@@ -51,9 +52,10 @@ func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 		batch: axesBefore(2, m.A, m.B, m.C, m.Out),
 	}
 	args.splits = ceilDiv(depth, args.splitDepth)
+	addend := cmp.Or(m.C.DType, m.Out.DType)
 
 	multiply, err := d.newPass(
-		fileProgram("matmul.cu", "multiply", launch.Threads, m.A.DType, sum, m.Out.DType, launch.Threads, sideN, tileM, tileN, slab),
+		fileProgram("matmul.cu", "multiply", launch.Threads, m.A.DType, sum, addend, m.Out.DType, launch.Threads, sideN, tileM, tileN, slab),
 		args.splits*args.batches*args.tilesM*args.tilesN)
 	if err != nil {
 		return sdk.Kernel{}, err
@@ -61,7 +63,7 @@ func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 	kernel := sdk.Kernel{Name: "tiled product", Launch: launch}
 	passes := []pass{multiply}
 	if args.splits > 1 {
-		addSplits, err := d.newPass(fileProgram("matmul.cu", "add_splits", launch.Threads, sum, m.Out.DType), ceilDiv(outputs, launch.Threads))
+		addSplits, err := d.newPass(fileProgram("matmul.cu", "add_splits", launch.Threads, sum, addend, m.Out.DType), ceilDiv(outputs, launch.Threads))
 		if err != nil {
 			return sdk.Kernel{}, err
 		}

@@ -27,10 +27,10 @@ struct Product {
 
 enum Operand { A, B, C, OUT };
 
-template <class Sum, class Out>
+template <class Sum, class Addend, class Out>
 DEVICE void finish(const Product& p, const Vector<i64, 4>& offsets, i64 i, i64 j, Sum sum) {
   sum *= bit_cast<Sum>(Word<sizeof(Sum)>(p.alpha));
-  if (p.c.data) sum += bit_cast<Sum>(Word<sizeof(Sum)>(p.beta)) * cast<Sum>(p.c.at<Out>(offsets[C], i, j));
+  if (p.c.data) sum += bit_cast<Sum>(Word<sizeof(Sum)>(p.beta)) * cast<Sum>(p.c.at<Addend>(offsets[C], i, j));
   p.out.at<Out>(offsets[OUT], i, j) = cast<Out>(sum);
 }
 
@@ -83,7 +83,7 @@ template <class T, class Sum, int THREADS, int SIDE, int TILE, int DEPTH> struct
   }
 };
 
-template <class T, class Sum, class Out, int THREADS, int ROW_THREADS, int TILE_M, int TILE_N, int DEPTH>
+template <class T, class Sum, class Addend, class Out, int THREADS, int ROW_THREADS, int TILE_M, int TILE_N, int DEPTH>
 DEVICE void multiply(const Product& p) {
   using SlabA = Slab<T, Sum, THREADS, THREADS / ROW_THREADS, TILE_M, DEPTH>;
   using SlabB = Slab<T, Sum, THREADS, ROW_THREADS, TILE_N, DEPTH>;
@@ -122,7 +122,7 @@ DEVICE void multiply(const Product& p) {
         const i64 column = first_n + SlabB::row_of(thread_n, j);
         if (row < p.m && column < p.n) {
           if (p.splits > 1) ((Sum*)p.partials)[(matrix * p.m + row) * p.n + column] = sums[0][j];
-          else finish<Sum, Out>(p, offsets, row, column, sums[0][j]);
+          else finish<Sum, Addend, Out>(p, offsets, row, column, sums[0][j]);
         }
         UNROLL for (int below = 1; below < TILE_M; below++) sums[below - 1][j] = sums[below][j];
       }
@@ -130,12 +130,12 @@ DEVICE void multiply(const Product& p) {
   }
 }
 
-template <class Sum, class Out> DEVICE void add_splits(const Product& p) {
+template <class Sum, class Addend, class Out> DEVICE void add_splits(const Product& p) {
   const i64 outputs = p.batches * p.m * p.n;
   for (i64 at = i64(blockIdx.x) * blockDim.x + threadIdx.x; at < outputs; at += i64(gridDim.x) * blockDim.x) {
     Sum sum = 0;
     for (i64 split = 0; split < p.splits; split++) sum += ((const Sum*)p.partials)[split * outputs + at];
     const i64 row = at / p.n, batch = row / p.m;
-    finish<Sum, Out>(p, p.batch.offsets(batch), row - batch * p.m, at - row * p.n, sum);
+    finish<Sum, Addend, Out>(p, p.batch.offsets(batch), row - batch * p.m, at - row * p.n, sum);
   }
 }
