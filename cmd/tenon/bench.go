@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,7 @@ type benchOptions struct {
 	dtype   string
 	sizes   []string
 	copyMiB int
+	batch   time.Duration
 }
 
 func newBenchCommand() *cobra.Command {
@@ -47,6 +49,7 @@ The floor is the time that a large copy takes to move as many bytes.`,
 	flags.StringVar(&options.dtype, "dtype", "f32", "the `dtype` of the built-in workloads")
 	flags.StringSliceVar(&options.sizes, "size", []string{"8x128", "4096x4096"}, "sizes of the built-in workloads, as `ROWSxLENGTH`")
 	flags.IntVar(&options.copyMiB, "copy-mib", 512, "the size of the copy that sets the floor, in `MiB`")
+	flags.DurationVar(&options.batch, "batch", benchmark.BatchTime, "how long each batch of calls lasts; less is quicker and rougher")
 	command.MarkFlagsMutuallyExclusive("cases", "dtype")
 	command.MarkFlagsMutuallyExclusive("cases", "size")
 	return command
@@ -55,6 +58,9 @@ The floor is the time that a large copy takes to move as many bytes.`,
 func (o *benchOptions) run(command *cobra.Command) error {
 	if o.copyMiB < 1 || o.copyMiB > op.MaxElements>>20 {
 		return fmt.Errorf("--copy-mib: %d is not a size", o.copyMiB)
+	}
+	if o.batch <= 0 || o.batch > time.Minute {
+		return fmt.Errorf("--batch: want up to a minute, got %v", o.batch)
 	}
 	workloads, err := o.workloads()
 	if err != nil {
@@ -66,7 +72,7 @@ func (o *benchOptions) run(command *cobra.Command) error {
 		return err
 	}
 	defer device.Close()
-	timer, err := benchmark.NewTimer(ctx, device, o.copyMiB<<20)
+	timer, err := benchmark.NewTimer(ctx, device, o.copyMiB<<20, o.batch)
 	if err != nil {
 		return fmt.Errorf("timing a copy of %d MiB (see --copy-mib): %w", o.copyMiB, err)
 	}

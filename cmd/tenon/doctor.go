@@ -28,7 +28,9 @@ func newDoctorCommand() *cobra.Command {
 A vendor's libraries matter only if you have its GPU. The status is 1 if a
 device is present and does not work, or if there is no device at all.`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return doctor(command.Context(), command.OutOrStdout()) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return doctor(command.Context(), command.OutOrStdout())
+		},
 	}
 }
 

@@ -96,7 +96,7 @@ func TestConformCountsEachOutcome(t *testing.T) {
 
 func TestBench(t *testing.T) {
 	workload := caseFile(t, `{"name": "sum of rows", "op": "sum", "attrs": {"axes": [1]}, "inputs": [{"dtype": "bf16", "shape": [3, 50]}]}`)
-	args := []string{"bench", "--backend", "cpu", "--copy-mib", "1"}
+	args := []string{"bench", "--backend", "cpu", "--copy-mib", "1", "--batch", "1ms"}
 	var result benchmark.Result
 	if err := json.Unmarshal([]byte(succeeds(t, append(args, "--json", "--cases", workload))), &result); err != nil {
 		t.Fatal(err)
@@ -132,6 +132,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"conform --shard 3/2":                    "--shard",
 		"conform --backend cpu --cases absent.x": "absent.x",
 		"bench --size 4":                         "--size",
+		"bench --batch 0s":                       "--batch",
 		"bench --dtype f17":                      "--dtype",
 		"bench --copy-mib 0":                     "--copy-mib",
 		"bench --run ^nothing$":                  "no workload is selected",

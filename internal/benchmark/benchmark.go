@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	batchTime = 30 * time.Millisecond
+	// BatchTime is how long a batch of calls lasts in every figure that is published.
+	BatchTime = 30 * time.Millisecond
 	batches   = 5
 
 	// Inputs rotate through copies of themselves, so that no cache holds them.
@@ -31,15 +32,16 @@ type Result struct {
 
 // A Timer times workloads on one device.
 type Timer struct {
-	device *core.Device
-	seed   uint64
+	device    *core.Device
+	batchTime time.Duration
+	seed      uint64
 	// CopyRate is the bytes that a large copy reads and writes in a microsecond.
 	CopyRate float64
 }
 
 // NewTimer measures the rate at which the device copies a tensor of the given size.
-func NewTimer(ctx context.Context, device *core.Device, copyBytes int) (*Timer, error) {
-	t := &Timer{device: device}
+func NewTimer(ctx context.Context, device *core.Device, copyBytes int, batchTime time.Duration) (*Timer, error) {
+	t := &Timer{device: device, batchTime: batchTime}
 	elements := copyBytes / core.F32.Size()
 	source, target := core.Ones(device, core.F32, elements), core.Zeros(device, core.F32, elements)
 	defer free(source, target)
@@ -105,7 +107,7 @@ func (t *Timer) micros(ctx context.Context, call func()) (float64, error) {
 		if err != nil {
 			return 0, err
 		}
-		fitting := max(2, int(time.Duration(calls)*batchTime/max(elapsed, time.Microsecond)))
+		fitting := max(2, int(time.Duration(calls)*t.batchTime/max(elapsed, time.Microsecond)))
 		settled := round > 0 && fitting < 2*calls
 		if calls = fitting; settled {
 			break
