@@ -75,8 +75,10 @@ type allocation struct {
 	heap    *heap
 	handle  wire.Handle
 	bytes   int
-	counted int64 // of those, in the heap
+	counted bool // in the heap's bytes
 	refs    refCount
+	// first is the claim of the tensor that it was made for, which so needs no memory of its own.
+	first claim
 
 	// A compiled function needs these to tell when a value that it captured is stale.
 	writes  atomic.Uint32
@@ -85,10 +87,9 @@ type allocation struct {
 
 // allocated returns an allocation that the backend has been told of. The caller has its one reference.
 func (h *heap) allocated(handle wire.Handle, bytes int, counted bool) *allocation {
-	a := &allocation{heap: h, handle: handle, bytes: bytes}
+	a := &allocation{heap: h, handle: handle, bytes: bytes, counted: counted}
 	if counted {
-		a.counted = int64(bytes)
-		h.bytes.Add(a.counted)
+		h.bytes.Add(int64(bytes))
 	}
 	a.refs.Store(1)
 	return a
@@ -96,7 +97,9 @@ func (h *heap) allocated(handle wire.Handle, bytes int, counted bool) *allocatio
 
 func (a *allocation) release() {
 	if a.refs.Add(-1) == 0 {
-		a.heap.bytes.Add(-a.counted)
+		if a.counted {
+			a.heap.bytes.Add(-int64(a.bytes))
+		}
 		_ = a.heap.queue.Free(a.handle) // fails only if the backend is gone, and its memory with it
 	}
 }
@@ -107,6 +110,16 @@ type claim struct {
 	*allocation
 	released atomic.Bool
 	scope    atomic.Pointer[Scope]
+}
+
+// newClaim adds a reference. The first call comes before any other goroutine can see a.
+func (a *allocation) newClaim() *claim {
+	a.refs.Add(1)
+	if a.first.allocation == nil {
+		a.first.allocation = a
+		return &a.first
+	}
+	return &claim{allocation: a}
 }
 
 func (c *claim) release() {

@@ -26,18 +26,23 @@ func (k *key) String() string { return string(k.bytes) }
 func (k *key) lookup() string { return unsafe.String(unsafe.SliceData(k.bytes), len(k.bytes)) }
 
 func (k *key) add(numbers ...int) {
+	bytes := k.bytes
 	for _, n := range numbers {
-		k.bytes = binary.AppendVarint(k.bytes, int64(n))
+		bytes = binary.AppendVarint(bytes, int64(n))
 	}
+	k.bytes = bytes
 }
 
 func (k *key) addLayouts(tensors []*Tensor) {
 	k.add(len(tensors))
 	for _, t := range tensors {
-		v := t.layout()
-		k.add(int(v.DType), v.Rank())
-		k.add(v.Shape...)
-		k.add(v.Strides...)
+		if t == nil {
+			k.add(0)
+			continue
+		}
+		k.add(int(t.view.DType), t.view.Rank())
+		k.add(t.view.Shape...)
+		k.add(t.view.Strides...)
 	}
 }
 

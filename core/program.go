@@ -16,7 +16,7 @@ import (
 type program struct {
 	id       wire.PlanID // 0 if the outputs are only views, and nothing runs
 	bindings []binding   // of the plan's arguments and results, in its order
-	outputs  []op.View   // whose Buffer is an index into bindings
+	outputs  []output
 	// bytes estimates the memory that a run takes.
 	bytes int
 }
@@ -31,6 +31,12 @@ type binding struct {
 }
 
 const fresh = -1
+
+// An output is a view of a binding.
+type output struct {
+	binding int
+	view    op.View
+}
 
 // newProgram optimizes b's plan and sends it. There is a binding for each of the plan's arguments.
 func (d *Device) newProgram(b *op.Builder, arguments []binding, outputs []op.View) (*program, error) {
@@ -68,12 +74,12 @@ func (d *Device) newProgram(b *op.Builder, arguments []binding, outputs []op.Vie
 }
 
 func bindPlan(plan *op.Plan, arguments []binding, outputs []op.View) *program {
-	p := &program{outputs: slices.Clone(outputs)}
+	p := &program{}
 	written := writtenBuffers(plan.Steps)
-	places := make([]op.BufferID, len(plan.Buffers))
+	places := make([]int, len(plan.Buffers))
 	largestTemporary := 0
 	for id, buffer := range plan.Buffers {
-		places[id] = op.BufferID(len(p.bindings))
+		places[id] = len(p.bindings)
 		switch buffer.Role {
 		case op.Argument:
 			argument := arguments[0]
@@ -89,8 +95,10 @@ func bindPlan(plan *op.Plan, arguments []binding, outputs []op.View) *program {
 		}
 	}
 	p.bytes += largestTemporary
-	for i := range p.outputs {
-		p.outputs[i].Buffer = places[p.outputs[i].Buffer]
+	for _, v := range outputs {
+		binding := places[v.Buffer]
+		v.Buffer = 0
+		p.outputs = append(p.outputs, output{binding, v})
 	}
 	return p
 }
@@ -138,11 +146,13 @@ func (p *program) run(h home, operands, results []*Tensor) ([]*Tensor, error) {
 		}
 		p.account(d, f, fits)
 	}
-	for _, v := range p.outputs {
-		a := f.allocations[v.Buffer]
-		v.Offset += f.places[v.Buffer].Offset / v.DType.Size()
-		v.Buffer = 0
-		results = append(results, h.newTensor(a, v))
+	for i := range p.outputs {
+		binding, view := p.outputs[i].binding, &p.outputs[i].view
+		if offset := f.places[binding].Offset; offset != 0 {
+			view = new(*view)
+			view.Offset += offset / view.DType.Size()
+		}
+		results = append(results, h.newTensor(f.allocations[binding], view))
 	}
 	for i, b := range p.bindings {
 		if b.operand == fresh {

@@ -38,7 +38,7 @@ func (t *Tensor) sharesWith(other *Tensor) bool {
 }
 
 func (t *Tensor) overlaps(other *Tensor) bool {
-	return t.sharesWith(other) && t.view.MayOverlap(other.view)
+	return t.sharesWith(other) && t.view.MayOverlap(*other.view)
 }
 
 // sharedAlignment suits the origin of a buffer that holds operands of any dtypes.
@@ -64,11 +64,11 @@ func (s sharing) bind(b *op.Builder, operands []*Tensor) (views []op.View, argum
 		}
 		first, toFirst, toOwn := s.origin(operands, i)
 		if first == i {
-			views[i] = b.Argument(t.view)
+			views[i] = b.Argument(*t.view)
 			arguments = append(arguments, binding{operand: i, before: toFirst})
 		}
 		buffer := views[first].Buffer
-		views[i] = t.view
+		views[i] = *t.view
 		views[i].Buffer, views[i].Offset = buffer, toOwn/t.view.DType.Size()
 	}
 	return views, arguments

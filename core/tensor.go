@@ -13,7 +13,8 @@ import (
 //
 // A tensor that the host refused to make has no dtype and no shape, and its Err says why.
 type Tensor struct {
-	view   op.View // its Buffer matters only in a trace
+	// view never changes, so all results of one program share it. Its Buffer matters only in a trace.
+	view   *op.View
 	device *Device
 
 	// A tensor has one of these three.
@@ -25,9 +26,8 @@ type Tensor struct {
 }
 
 // newTensor returns a view of an allocation that the caller has retained.
-func (h home) newTensor(a *allocation, view op.View) *Tensor {
-	a.refs.Add(1)
-	t := &Tensor{view: view, device: h.device, claim: &claim{allocation: a}}
+func (h home) newTensor(a *allocation, view *op.View) *Tensor {
+	t := &Tensor{view: view, device: h.device, claim: a.newClaim()}
 	t.cleanup = runtime.AddCleanup(t, (*claim).release, t.claim)
 	h.scope.add(t.claim)
 	return t
@@ -42,10 +42,10 @@ func failed(device *Device, err error, count int) []*Tensor {
 }
 
 func (t *Tensor) layout() op.View {
-	if t == nil {
+	if t == nil || t.view == nil {
 		return op.View{}
 	}
-	return t.view
+	return *t.view
 }
 
 // DType returns the type of the elements.

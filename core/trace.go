@@ -55,7 +55,7 @@ func (t *trace) tensors(views []op.View) []*Tensor {
 	tensors := make([]*Tensor, len(views))
 	for i, v := range views {
 		if v.Present() {
-			tensors[i] = &Tensor{view: v, device: t.device, trace: t}
+			tensors[i] = &Tensor{view: &v, device: t.device, trace: t}
 		}
 	}
 	return tensors
@@ -98,7 +98,7 @@ func (t *trace) capture(a *allocation) op.BufferID {
 	buffer = t.builder.Argument(whole).Buffer
 	t.buffers[a] = buffer
 	t.arguments = append(t.arguments, binding{operand: t.inputs + len(t.recording.captured)})
-	t.recording.captured = append(t.recording.captured, home{device: t.device}.newTensor(a, whole))
+	t.recording.captured = append(t.recording.captured, home{device: t.device}.newTensor(a, &whole))
 	if a.handle > t.start {
 		t.watch(a)
 	}

@@ -85,7 +85,7 @@ func upload(owner Owner, t DType, shape []int, fill func(w *placeWriter, size in
 	if err != nil {
 		return failed(d, err, 1)[0]
 	}
-	return h.newTensor(a, op.View{DType: t, Shape: slices.Clone(shape), Strides: op.DenseStrides(shape)})
+	return h.newTensor(a, &op.View{DType: t, Shape: slices.Clone(shape), Strides: op.DenseStrides(shape)})
 }
 
 func (d *Device) checkLayout(t DType, shape []int) *Error {
@@ -114,7 +114,7 @@ func ToSlice[T Element](ctx context.Context, x *Tensor) ([]T, error) {
 // ReadInto is [ToSlice] into a slice that has exactly x's number of elements.
 func ReadInto[T Element](ctx context.Context, dst []T, x *Tensor) error {
 	if x.check() == nil && x.view.Elements() != len(dst) {
-		return op.Errorf(ErrShape, "the slice has %d elements", len(dst)).In(describe("read", one(x.view)))
+		return op.Errorf(ErrShape, "the slice has %d elements", len(dst)).In(describe("read", one(*x.view)))
 	}
 	return download(ctx, x, dtype.For[T](), func(int) []byte { return dtype.Bytes(dst) })
 }
@@ -138,7 +138,7 @@ func download(ctx context.Context, x *Tensor, t DType, allocate func(elements in
 		return err
 	}
 	if x.DType() != t {
-		return op.Errorf(ErrDType, "the slice holds %v; cast the tensor first", t).In(describe("read", one(x.view)))
+		return op.Errorf(ErrDType, "the slice holds %v; cast the tensor first", t).In(describe("read", one(*x.view)))
 	}
 	elements := x.view.Elements()
 	if !x.view.Dense() {
