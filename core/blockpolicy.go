@@ -71,6 +71,8 @@ type Launch struct {
 	Splits int `json:"splits"`
 	// Cached is the elements of a row that a block keeps in shared memory between passes.
 	Cached int `json:"cached,omitempty"`
-	// Prefetched is the elements of a row that are asked for while the previous kernel still runs.
+	// Prefetched is the elements of a row that are asked for while memory would be idle, and Wave the rows that run at once.
+	// The first wave of a product does so while the previous kernel ends. Other rows do so for the next wave, between passes.
 	Prefetched int `json:"prefetched,omitempty"`
+	Wave       int `json:"wave,omitempty"`
 }

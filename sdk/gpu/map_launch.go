@@ -37,7 +37,7 @@ func (d *Device) newMapLaunch(t tiling, params []uint64, source func(*tiling) st
 	l := &mapLaunch{device: d, threads: t.launch.Threads, blocksAtATime: t.limits.MaxBlocks}
 	l.program = func() Program {
 		return Program{
-			Name: t.kernel, Entry: t.kernel, MaxThreads: t.threadBound(), AwaitsInputs: true,
+			Name: t.kernel, Entry: t.kernel, MaxThreads: t.threadBound(), MinBlocks: t.leastBlocks(), AwaitsInputs: true,
 			Source: t.constants(len(params)) + source(&t) + `#include "` + t.kernel + `.cu"`,
 		}
 	}
@@ -60,7 +60,7 @@ func (d *Device) newMapLaunch(t tiling, params []uint64, source func(*tiling) st
 	if t.interleaved {
 		blockWidth = teams
 	}
-	l.words = []uint64{partialsWord: 0, uint64(places), uint64(l.sharedBytes)}
+	l.words = []uint64{partialsWord: 0, uint64(places), uint64(min(t.launch.Wave/t.height, places)), uint64(l.sharedBytes)}
 	l.words = appendDivisor(appendDivisor(l.words, blockWidth), splits)
 	l.packFrame(&t, steps)
 	l.words = append(append(l.words, params...), 0)

@@ -21,7 +21,9 @@ func (d *Device) tileTeams(f frame, problem core.Problem, stateBytes int, aligne
 		}
 	}
 	if aligned {
-		problem.Vector = d.vectorWidth(f, axis)
+		// A scan reads past a row's end to that of the aligned vector.
+		tails := problem.Kind == core.KernelScan && axis == along && f.hasVectors(f.operands[0], along, vectorBytes) && f.operands[0].dtype == main.dtype
+		problem.Vector = d.vectorWidth(f, axis, tails)
 	}
 	t := d.newTiling(f, problem, usualAxes)
 	t.stateBytes, t.matrixVector = stateBytes, problem.Kind == core.KernelMatVec && !t.general()
@@ -61,10 +63,10 @@ func (t *tiling) held() bool {
 // It makes constants of the steps between a thread's elements, which counts where those come one at a time.
 func (t *tiling) lanes() int {
 	switch {
-	case t.general() || t.vector > 1 && !t.matrixVector:
-		return 0
 	case t.interleaved:
 		return max(t.limits.WarpWidth*t.launch.RowThreads/t.launch.Threads, 1)
+	case t.general() || t.vector > 1 && !t.matrixVector:
+		return 0
 	default:
 		return min(t.launch.RowThreads, t.limits.WarpWidth)
 	}
@@ -82,9 +84,15 @@ func (t *tiling) poolOutputs() {
 	}
 }
 
+// together returns how many of a thread's states interleaved teams combine at a time, in a little shared memory.
+func (t *tiling) together() int {
+	const bytes = 4 << 10
+	return min(max(bytes*t.lanes()/t.threadBound()/ceilPow2(t.stateBytes), 1), t.height)
+}
+
 // cacheBytes returns the shared memory in which a block keeps its rows between passes.
 func (t *tiling) cacheBytes() int {
-	if t.held() {
+	if t.launch.Cached == 0 || t.held() {
 		return 0
 	}
 	elementBytes := 0
@@ -93,12 +101,21 @@ func (t *tiling) cacheBytes() int {
 			elementBytes += o.dtype.Size()
 		}
 	}
-	declared := t.passes*t.stateBytes*t.threadBound() + vectorBytes
-	if !t.interleaved {
-		declared = t.height*declared/t.limits.WarpWidth + 4*vectorBytes
+	cells := t.height * t.threadBound() / t.limits.WarpWidth
+	if t.interleaved {
+		cells = t.together() * t.threadBound() / t.lanes()
 	}
+	declared := t.passes * (cells*t.stateBytes + vectorBytes)
 	rows := t.launch.Threads / t.launch.RowThreads * t.height
 	return max(min(t.launch.Cached*rows*elementBytes, t.limits.SharedBytes-declared), 0)
+}
+
+// leastBlocks returns how many blocks must fit on a processor, for those that cache their rows to take turns at memory.
+func (t *tiling) leastBlocks() int {
+	if t.cacheBytes() == 0 {
+		return 0
+	}
+	return max(residentThreads/t.threadBound(), 1)
 }
 
 // prefetched returns a bit for each input whose rows are ranges of memory, if the kernel asks for those ahead of its loads.
@@ -141,8 +158,8 @@ func (t *tiling) printTeamConstants(text *strings.Builder) {
 		}
 	}
 	fmt.Fprintf(text, "constexpr int LANES = %d, AHEAD = %d, PREFETCHED = %#x;\n", t.lanes(), t.sharedAhead(), t.prefetched())
-	fmt.Fprintf(text, "constexpr int STATE_BYTES = %d, ARRIVAL_COUNTERS = %d;\n", t.stateBytes, arrivalCounters)
-	fmt.Fprintf(text, "constexpr bool INTERLEAVED = %t, SPLIT = %t;\n", t.interleaved, t.launch.Splits > 1)
+	fmt.Fprintf(text, "constexpr int STATE_BYTES = %d, TOGETHER = %d, ARRIVAL_COUNTERS = %d;\n", t.stateBytes, t.together(), arrivalCounters)
+	fmt.Fprintf(text, "constexpr bool INTERLEAVED = %t, SPLIT = %t, PRODUCT = %t;\n", t.interleaved, t.launch.Splits > 1, t.matrixVector)
 	fmt.Fprintf(text, "constexpr bool HELD = %t, CACHED = %t;\n", t.held(), t.cacheBytes() > 0)
 	fmt.Fprintf(text, "using Pools = List<%s>;\n#include \"reducers.cuh\"\n", strings.Join(pools, ", "))
 }

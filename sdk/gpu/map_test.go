@@ -43,7 +43,7 @@ func elementwiseCases() []mapCase {
 		}, shapes{{2048}, {20, 128}}...),
 		over("add transposed", func(b *mapBuilder, s ...int) {
 			b.add(b.input(bf16, s...), b.input(bf16, s[2], s[1], s[0]).Permute(2, 1, 0))
-		}, shapes{{72, 1, 136}, {67, 3, 35}, {200, 1, 9}, {3, 1, 700}, {700, 1, 3}}...),
+		}, shapes{{72, 1, 136}, {67, 3, 35}, {200, 1, 9}, {3, 1, 700}, {700, 1, 3}, {1032, 1, 1024}}...),
 		over("copy transposed", func(b *mapBuilder, s ...int) { b.Clone(b.input(dtype.C64, s...).T()) }, []int{70, 36}),
 		over("copy permuted", func(b *mapBuilder, s ...int) { b.Clone(b.input(dtype.U8, s...).Permute(5, 3, 1, 4, 2, 0)) }, []int{2, 3, 4, 5, 4, 3}),
 		over("cast", func(b *mapBuilder, s ...int) { b.Convert(b.input(f32, s...), dtype.F8E4M3) }, []int{3001}),
@@ -64,8 +64,8 @@ func elementwiseCases() []mapCase {
 
 // teamCases has shapes on either side of each choice that the default policy makes for the simulator.
 func teamCases() []mapCase {
-	rows := shapes{{3, 5}, {300, 10}, {131, 45}, {70, 8}, {40, 128}, {5, 768}, {3, 1001}, {2, 5120}, {4, 20000}, {5, 9001}, {1, 20000}, {2, 70001}}
-	all := append(rows, shapes{{3, 5, 2}, {2, 70, 64}, {1, 3000, 16}, {3, 300, 7}, {200, 3, 8}, {1, 600, 33}}...)
+	rows := shapes{{3, 5}, {300, 10}, {131, 45}, {70, 8}, {40, 128}, {5, 768}, {3, 1001}, {2, 5120}, {4, 20000}, {5, 9001}, {1, 20003}, {2, 70001}}
+	all := slices.Concat(rows, shapes{{3, 5, 2}, {2, 70, 64}, {1, 3000, 16}, {3, 300, 7}, {200, 3, 8}, {1, 600, 33}})
 	return slices.Concat(
 		over("sum", func(b *mapBuilder, s ...int) { b.reduce(b.input(f32, s...), 1, op.Expr.ReduceSum) }, all...),
 		over("argmax", func(b *mapBuilder, s ...int) { b.reduce(b.input(dtype.I16, s...), 1, op.Expr.ArgMax) }, all...),

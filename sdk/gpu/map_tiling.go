@@ -10,13 +10,14 @@ import (
 	"github.com/tenon/tenon/core/dtype"
 )
 
-// A stride is what a kernel knows of one when it is compiled. Its values are those of Stride in patch.cuh.
+// A stride is what a kernel knows of one when it is compiled. Its values are those of Stride in place.cuh.
 type stride string
 
 const (
-	anyStride  stride = "Any"
-	zeroStride stride = "Zero"
-	unitStride stride = "Unit"
+	anyStride   stride = "Any"
+	zeroStride  stride = "Zero"
+	unitStride  stride = "Unit"
+	denseStride stride = "Dense"
 )
 
 // An access is how a kernel reaches an operand.
@@ -80,15 +81,15 @@ func (t *tiling) general() bool { return t.launch.Tile == 1 }
 // staticRoom returns the shared memory that a kernel may declare.
 func staticRoom(limits core.BlockLimits) int { return min(limits.SharedBytes, staticSharedBytes) }
 
-// vectorWidth returns the elements to take in one access on an axis.
-func (d *Device) vectorWidth(f frame, axis int) int {
+// vectorWidth returns the elements to take in one access on an axis. With tails, the kernel can end a row in part of one.
+func (d *Device) vectorWidth(f frame, axis int, tails bool) int {
 	main := f.main()
 	if main.packed && axis == along {
 		return packedWidth
 	}
 	info, _ := d.target.Types.Lookup(main.dtype)
 	n := max(info.VectorWidth, 1)
-	if !f.hasVectors(main, axis, n) || f.lengths[axis]%n != 0 && len(f.lengths) > 1 || f.lengths[axis] < n {
+	if !f.hasVectors(main, axis, n) || f.lengths[axis]%n != 0 && !tails || f.lengths[axis] < n {
 		return 1
 	}
 	return n
@@ -98,7 +99,7 @@ func (d *Device) vectorWidth(f frame, axis int) int {
 func (d *Device) tileElementwise(f frame, aligned bool) tiling {
 	problem := core.Problem{Kind: core.KernelElementwise, DType: f.main().dtype, Rows: f.rows(), Length: f.lengths[along], Vector: 1}
 	if aligned {
-		problem.Vector = d.vectorWidth(f, along)
+		problem.Vector = d.vectorWidth(f, along, len(f.lengths) == 1)
 	}
 	t := d.newTiling(f, problem, 1)
 	if !t.general() {
@@ -108,6 +109,12 @@ func (d *Device) tileElementwise(f frame, aligned bool) tiling {
 	}
 	t.kernel = "map_elementwise"
 	t.classify(along, t.width > 1, false)
+	for i, o := range f.operands {
+		// Single elements leave little time to work out their addresses.
+		if t.width == 1 && t.access[i].along == unitStride && f.dense(o) {
+			t.access[i].along = denseStride
+		}
+	}
 	return t
 }
 
@@ -125,7 +132,11 @@ func (d *Device) tileTransposed(f frame, problem core.Problem) (_ tiling, ok boo
 	f = f.swapped(across, f.closest(f.operands[first]))
 	staged := func(o operand) bool { return runsAcross(o) && f.closest(o) == across }
 	for _, o := range f.operands {
-		if staged(o) && (!f.hasVectors(o, across, problem.Vector) || f.lengths[across]%problem.Vector != 0) {
+		if !staged(o) {
+			continue
+		}
+		problem.Streams += ceilDiv(o.dtype.Size(), problem.DType.Size())
+		if !f.hasVectors(o, across, problem.Vector) || f.lengths[across]%problem.Vector != 0 {
 			problem.Vector = 1
 		}
 	}

@@ -84,12 +84,14 @@ func (p policy) elementwiseLaunch(problem core.Problem) core.Launch {
 
 // transposeLaunch covers a square whose lines are at least a cache line long, unless much of it would be empty.
 func (p policy) transposeLaunch(problem core.Problem) core.Launch {
-	edge, threads := 64, p.threads(usualThreads)
-	if problem.Vector > 1 {
-		threads = p.threads(2 * usualThreads)
-	}
-	if shorter := min(problem.Length, max(problem.Interleaved, 1)); problem.DType.Size() > 4 || shorter <= edge/2 {
+	edge, threads := 64, p.threads(2*usualThreads)
+	switch size, shorter := problem.DType.Size(), min(problem.Length, problem.Interleaved); {
+	case size > 4 || shorter <= edge/2:
 		edge, threads = edge/2, p.threads(usualThreads/2)
+	case size < 4 && problem.Vector == 1:
+		threads = p.threads(usualThreads)
+	case size < 4 && problem.Streams*size <= 2 && shorter >= 16*edge && staticRoom(p.BlockLimits) > 4*edge*(edge+2)*2:
+		edge *= 2
 	}
 	tile := max(edge*edge/threads, problem.Vector)
 	return core.Launch{Threads: p.threads(edge * edge / tile), RowThreads: max(edge/tile, 1), Tile: tile, Splits: 1}

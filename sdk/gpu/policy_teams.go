@@ -25,47 +25,48 @@ func (p policy) team(length, tile, most int) core.Launch {
 		launch.RowThreads = ceilDiv(need, p.WarpWidth) * p.WarpWidth
 	}
 	launch.Threads = launch.RowThreads * max(p.threads(usualThreads/2)/launch.RowThreads, 1)
+	if need < p.WarpWidth {
+		launch.Threads = p.threads(usualThreads)
+	}
 	return launch
 }
 
 func (p policy) rowsLaunch(problem core.Problem) core.Launch {
-	tile := max(batchAccesses*problem.Vector, scalarTile)
+	// Threads that share a warp with other rows take a sector each, which keeps their accesses close together.
+	const sectorBytes = 32
+	if tile := max(min(sectorBytes/problem.DType.Size(), scalarTile), problem.Vector); problem.Length <= tile*p.WarpWidth {
+		return p.team(problem.Length, tile, usualThreads)
+	}
 	if problem.Passes > 1 {
-		return p.passesLaunch(problem, tile)
+		return p.passesLaunch(problem)
 	}
-	launch := p.team(problem.Length, tile, usualThreads)
-	if problem.Kind == core.KernelScan {
-		if problem.Rows < p.Processors {
-			launch = p.team(problem.Length, heldTile, residentThreads/2)
-		}
-		launch.Prefetched = launch.RowThreads * launch.Tile
+	tile, most := max(scalarTile, problem.Vector), 2*usualThreads
+	if problem.Rows < p.Processors {
+		most = residentThreads
 	}
+	launch := p.team(problem.Length, tile, most)
 	launch.Splits = p.fillingSplits(problem, launch)
 	return launch
 }
 
-// passesLaunch keeps a row on the chip: in registers, in shared memory, or in that of several blocks.
-func (p policy) passesLaunch(problem core.Problem, batch int) core.Launch {
-	tile := heldTile
-	if problem.Vector == 1 || problem.Length <= heldTile*p.WarpWidth/4 {
+// passesLaunch keeps a row on the chip: in registers, in shared memory, or in those of several blocks.
+func (p policy) passesLaunch(problem core.Problem) core.Launch {
+	tile, batch := heldTile, max(batchAccesses*problem.Vector, scalarTile)
+	if problem.Vector == 1 {
 		tile = scalarTile
 	}
 	rowBytes := problem.Length * problem.DType.Size() * problem.Streams
-	switch launch := p.team(problem.Length, tile, 2*usualThreads); {
-	case launch.RowThreads*tile >= problem.Length:
+	if launch := p.team(problem.Length, tile, 2*usualThreads); p.batches(problem, launch) == 1 {
 		return launch
-	case problem.Rows <= p.Processors/4 && problem.Length <= p.Processors*p.threads(usualThreads)*tile:
-		launch = p.team(problem.Length, tile, usualThreads)
-		launch.Splits = ceilDiv(problem.Length, launch.RowThreads*tile)
-		return launch
-	case rowBytes > p.SharedBytes/2 && rowBytes <= p.SharedBytes && problem.Rows >= p.Processors:
-		return p.cached(problem, p.team(problem.Length, batch, residentThreads), p.SharedBytes)
-	default:
-		launch = p.team(problem.Length, batch, residentThreads/2)
-		room := p.SharedBytes * 15 / 32 // leaves room for a second block
-		launch.Splits = min(max(ceilDiv(rowBytes, room), p.Processors/problem.Rows), p.batches(problem, launch), p.Processors)
-		return p.cached(problem, launch, room)
 	}
+	if launch := p.team(problem.Length, scalarTile, usualThreads); p.batches(problem, launch)*problem.Rows <= 4*p.Processors && p.batches(problem, launch) <= p.Processors {
+		launch.Splits = p.batches(problem, launch)
+		return launch
+	}
+	launch := p.team(problem.Length, batch, residentThreads/2)
+	room := p.SharedBytes * 15 / 32 // leaves room for a second block
+	launch.Splits = min(max(ceilDiv(rowBytes, room), p.Processors/problem.Rows), p.batches(problem, launch), p.Processors)
+	return p.cached(problem, launch, room)
 }
 
 // cached has a block keep as much of its rows as fits in some bytes.
@@ -81,12 +82,16 @@ func (p policy) cached(problem core.Problem, launch core.Launch, room int) core.
 
 // matVecLaunch lets a thread use each element of the vector for several rows.
 func (p policy) matVecLaunch(problem core.Problem) core.Launch {
-	launch := p.team(problem.Length, max(scalarTile, problem.Vector), usualThreads/2)
+	// Much more than this is evicted before it is used.
+	const prefetchedBytes = 6 << 20
+	launch := p.team(problem.Length, max(scalarTile, problem.Vector), usualThreads)
 	launch.RowTile = 2
 	if problem.Vector == packedWidth {
-		launch.RowTile = 4
+		launch = p.team(problem.Length, packedWidth, 2*p.WarpWidth)
+		launch.RowTile = 4 / min(problem.Streams, 2)
 	}
-	launch.Prefetched = 4096
+	launch.Prefetched = min(problem.Length, 4096)
+	launch.Wave = prefetchedBytes / (launch.Prefetched * problem.DType.Size() * problem.Streams)
 	launch.Splits = p.fillingSplits(problem, launch)
 	return launch
 }
@@ -95,19 +100,26 @@ func (p policy) matVecLaunch(problem core.Problem) core.Launch {
 func (p policy) columnsLaunch(problem core.Problem) core.Launch {
 	launch := core.Launch{Threads: p.threads(usualThreads), Tile: scalarTile, RowTile: problem.Vector, Splits: 1}
 	accessBytes, lineBytes := problem.Vector*problem.DType.Size(), 256
-	if problem.Vector > 1 {
+	switch {
+	case problem.Vector > 1:
 		launch.Tile = max(heldTile/problem.Vector, batchAccesses)
+	case problem.Passes > 1 || problem.Kind == core.KernelScan:
+		launch.Threads = p.threads(columnThreads)
+	case problem.Length > 4*scalarTile:
+		launch.Tile = 2 * scalarTile
 	}
 	if problem.Passes > 1 {
-		for lineBytes > 64 && lineBytes*problem.Length*problem.Streams > p.SharedBytes/3 {
+		for lineBytes > 64 && lineBytes*problem.Length*problem.Streams > p.SharedBytes*15/32 {
 			lineBytes /= 2
 		}
 	}
-	slots := min(max(lineBytes/accessBytes, 1), ceilPow2(ceilDiv(problem.Interleaved, problem.Vector)), 64)
-	launch.RowThreads = min(launch.Threads/slots, ceilPow2(ceilDiv(problem.Length, launch.Tile)))
-	if problem.Passes == 1 || launch.RowThreads*launch.Tile < problem.Length {
-		launch.Splits = p.fillingSplits(problem, launch)
+	slots := min(max(lineBytes/accessBytes, 1), ceilPow2(ceilDiv(problem.Interleaved, problem.Vector)), launch.Threads/4)
+	// Where rows are few, narrower blocks fill the device for less than splitting them would cost.
+	for (problem.Passes > 1 || problem.Kind == core.KernelScan) && slots*accessBytes > 64 && problem.Rows/slots/problem.Vector < p.Processors {
+		slots /= 2
 	}
+	launch.RowThreads = min(launch.Threads/slots, ceilPow2(ceilDiv(problem.Length, launch.Tile)))
+	launch.Splits = p.fillingSplits(problem, launch)
 	if problem.Passes > 1 {
 		launch = p.cached(problem, launch, p.SharedBytes*15/32)
 	}

@@ -23,6 +23,7 @@ func (d *Device) Scan(s *op.Scan) (sdk.Kernel, error) {
 }
 
 const scanDefinitions = `constexpr int PIECES = %d;
+constexpr bool ONE_ROUND = %t, TAIL = %t;
 using Total = %s<%s>;
 using Source = Input<%s, WIDTH>;
 using Target = %s;
@@ -38,5 +39,6 @@ func printScan(s *op.Scan, t *tiling) string {
 	if t.interleaved || t.launch.RowThreads == 1 {
 		pieces = t.chunks
 	}
-	return fmt.Sprintf(scanDefinitions, pieces, reduction, TypeName(s.Accumulator), t.patchArguments(0), t.output(1, "WIDTH", s.Accumulator))
+	return fmt.Sprintf(scanDefinitions, pieces, t.covered() && !t.general(), t.lengths[along]%t.width != 0,
+		reduction, TypeName(s.Accumulator), t.patchArguments(0), t.output(1, "WIDTH", s.Accumulator))
 }

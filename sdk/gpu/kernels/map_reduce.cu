@@ -33,12 +33,12 @@ struct Sweep {
 
   DEVICE int offset(int chunk) const { return chunk * team.lanes * WIDTH; }
 
-  // A matrix starts on its way to the cache while the kernel that makes its vector ends.
-  DEVICE void prefetch_rows() const {
+  // Asks for the start of the nth patch of rows. Of an input that rows share, the first patch does.
+  DEVICE void prefetch_rows(index_t n) const {
     if (team.member >= ROWS || team.split > 0) return;
-    const Place row = start.moved(-start.index(), team.member);
+    const Place row = locate<1>(args, n, ROWS, 1).moved(0, team.member);
     UNROLL for (int i = 0; i < OPERANDS; i++) {
-      const bool own = args.operands[i].axes[1].stride != 0 || (team.group == 0 && threadIdx.x == 0);
+      const bool own = args.operands[i].axes[1].stride != 0 || n + team.member == 0;
       if (PREFETCHED >> i & 1 && own) prefetch(row.address(args, i), args.operands[i].ahead);
     }
   }
@@ -114,6 +114,8 @@ struct Sweep {
     Totals<PASS> totals[ROWS];
     if constexpr (HELD) run_batch(start, held, nullptr, totals);
     else run_batches(totals);
+    // Blocks that start together leave memory idle together, unless it is fetching for those that follow.
+    if (PREFETCHED && !PRODUCT && PASS == 0 && team.number() < args.places - args.wave) prefetch_rows(team.number() + args.wave);
     if constexpr (PASS < REDUCING) {
       if (!combine(totals)) return;
       rows.compute(Pass<PASS + 1>(), args, start, totals);
@@ -125,7 +127,8 @@ struct Sweep {
 
 DEVICE void map_reduce(const Arguments& args) {
   Sweep sweep(args);
-  if constexpr (PREFETCHED != 0) sweep.prefetch_rows();
+  // A matrix starts on its way to the cache while the kernel that makes its vector ends.
+  if (PREFETCHED && PRODUCT && sweep.team.number() < args.wave) sweep.prefetch_rows(sweep.team.number());
   await_inputs();
   sweep.rows.fetch(args, sweep.start);
   sweep.rows.compute(Pass<0>(), args, sweep.start);

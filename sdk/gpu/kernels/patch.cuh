@@ -80,6 +80,13 @@ template <int OPERAND, class T, Stride ALONG, Stride ACROSS, int WIDTH, class Fr
   DEVICE void flush(const Arguments& args, Place at) const {
     UNROLL for (int run = 0; run < P::RUNS; run++) store((T*)P::address(args, at, run), cast<T>(runs[run]));
   }
+
+  // Stores the first few elements of a patch of one row.
+  DEVICE void flush_first(const Arguments& args, Place at, index_t count) const {
+    UNROLL for (int i = 0; i < WIDTH - 1; i++) {
+      if (i < count) *(T*)at.moved(i).address(args, OPERAND) = cast<T>(runs[i / P::RUN][i % P::RUN]);
+    }
+  }
 };
 
 // A Pooled output stands in for a dense Output whose single elements would each fill a small part of

@@ -33,6 +33,7 @@ struct Arguments {
   u32* arrivals;
   char* partials;
   WORD index_t places;  // the product of the axes' steps
+  WORD index_t wave;    // how many of them run at once
   WORD u32 cache_bytes;
   Divisor block_width, splits;
   Axis axes[AXES];
@@ -44,13 +45,14 @@ struct Arguments {
 };
 
 // What is known of a stride. Unit also promises that vectors on that axis are aligned.
-enum Stride { Any, Zero, Unit };
+// Dense is for an operand whose elements lie in the order in which places are counted.
+enum Stride { Any, Zero, Unit, Dense };
 
 // A Place is an index into the map, as each operand's address nearby and the steps from there.
 // Where the steps are constants, they cost nothing: an access has room for an offset.
 struct Place {
   char* origins[OPERANDS];
-  index_t settled_along, along, across;
+  index_t settled_along, along, across, number;
 
   DEVICE index_t index() const { return settled_along + along; }
 
@@ -62,6 +64,7 @@ struct Place {
 
   template <int SIZE = 0, Stride ALONG = Any, Stride ACROSS = Any> DEVICE char* address(const Arguments& args, int operand) const {
     const Operand& of = args.operands[operand];
+    if constexpr (ALONG == Dense) return of.origin + i64(number) * SIZE;
     char* at = origins[operand];
     if constexpr (AXES > 1 && ACROSS != Zero) at += ACROSS == Unit ? i64(across) * SIZE : of.offset(1, across);
     if constexpr (ALONG != Zero) at += ALONG == Unit ? i64(along) * SIZE : of.offset(0, along);
@@ -79,6 +82,7 @@ struct Place {
 // Returns the corner of the nth patch of rows by width elements. Patches are counted from FIRST_AXIS outwards.
 template <int FIRST_AXIS> DEVICE Place locate(const Arguments& args, index_t n, int rows, int width) {
   Place at = {};
+  at.number = n;
   UNROLL for (int i = 0; i < OPERANDS; i++) at.origins[i] = args.operands[i].origin;
   UNROLL for (int axis = FIRST_AXIS; axis < AXES; axis++) {
     const index_t step = axis + 1 < AXES ? args.axes[axis].steps.take(n) : n;

@@ -6,7 +6,7 @@
 // which number a power of two. Either way neighbouring threads touch neighbouring addresses.
 //
 // The host says whether rows may be SPLIT over blocks, and bounds a block by THREADS and a
-// state by STATE_BYTES. LANES, unless it is zero, is how many of a team's threads share a warp.
+// state by STATE_BYTES. LANES is how many of a team's threads share a warp, or zero if that may vary.
 
 #include "arrive.cuh"
 
@@ -27,15 +27,14 @@ struct Team {
       member = INTERLEAVED ? y : x, size = INTERLEAVED ? height : width;
       slot = INTERLEAVED ? x : y, slots = INTERLEAVED ? width : height;
     }
-    lanes = LANES > 0 ? LANES : INTERLEAVED ? op_max(WARP >> args.block_width.shift, 1) : op_min(size, WARP);
+    lanes = LANES > 0 ? LANES : op_min(size, WARP);
     if constexpr (SPLIT) split = args.splits.take(group), splits = args.splits.value;
   }
 
   // A team past the last row repeats that row's place, and must read and write no element.
-  DEVICE bool has_rows(const Arguments& args) const { return group * slots + slot < args.places; }
-  DEVICE Place row(const Arguments& args) const {
-    return locate<1>(args, op_min(group * slots + slot, args.places - 1), ROWS, 1);
-  }
+  DEVICE index_t number() const { return group * slots + slot; }
+  DEVICE bool has_rows(const Arguments& args) const { return number() < args.places; }
+  DEVICE Place row(const Arguments& args) const { return locate<1>(args, op_min(number(), args.places - 1), ROWS, 1); }
 
   // Has Pooled outputs store what the block has made of its rows: a stretch of one, or the whole of several.
   template <class... Pool> DEVICE void drain(const Arguments& args, List<Pool...>, index_t start, index_t stretch) const {
@@ -51,7 +50,7 @@ struct Team {
   // before this one are also merged into before. A barrier must part two calls of one instantiation.
   template <int N, bool PREFIX = false, class T> DEVICE void combine(T* states, T* before = nullptr) const {
     if constexpr (INTERLEAVED) {
-      butterfly<N, PREFIX>(states, before, LANES > 0 ? WARP / LANES : slots, WARP);
+      butterfly<N, PREFIX>(states, before, WARP / lanes, WARP);
       if (size > lanes) combine_columns<N, PREFIX>(states, before);
     } else {
       butterfly<N, PREFIX>(states, before, 1, lanes);
@@ -90,18 +89,23 @@ struct Team {
     UNROLL for (int n = 0; PREFIX && n < N; n++) before[n].merge(shuffle(earlier[n], own));
   }
 
-  // Interleaved teams need a cell for every thread, so their states take turns.
+  // Interleaved teams need a cell for nearly every thread, so only some states go TOGETHER.
   template <int N, bool PREFIX, class T> DEVICE void combine_columns(T* states, T* before) const {
-    __shared__ Cell<T> cells[THREADS];
-    const int step = lanes * slots;
-    UNROLL for (int n = 0; n < N; n++) {
-      cells[threadIdx.x] = bit_cast<Cell<T>>(states[n]);
-      states[n] = T();
+    constexpr int TURN = N < TOGETHER ? N : TOGETHER, SHARERS = LANES > 0 ? LANES : 1;
+    __shared__ Cell<T> cells[TURN][THREADS / SHARERS];
+    const int own = u32(member) / SHARERS, parts = u32(size) / SHARERS;
+    UNROLL for (int first = 0; first < N; first += TURN) {
+      UNROLL for (int n = 0; n < TURN; n++) {
+        if (member % SHARERS == 0) cells[n][own * slots + slot] = bit_cast<Cell<T>>(states[first + n]);
+        states[first + n] = T();
+      }
       __syncthreads();
-      ROLLED for (int part = 0; part < blockDim.x; part += step) {
-        const T other = bit_cast<T>(cells[part + slot]);
-        if (PREFIX && part + step <= threadIdx.x) before[n].merge(other);
-        states[n].merge(other);
+      _Pragma("unroll 2") for (int part = 0; part < parts; part++) {
+        UNROLL for (int n = 0; n < TURN; n++) {
+          const T other = bit_cast<T>(cells[n][part * slots + slot]);
+          if (PREFIX && part < own) before[first + n].merge(other);
+          states[first + n].merge(other);
+        }
       }
       __syncthreads();
     }
