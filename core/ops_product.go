@@ -87,7 +87,7 @@ const productTypes = inexact | 1<<I8
 // broadcast, and a vector is a row on the left or a column on the right. I8 gives i32.
 func MatMul(a, b *Tensor) *Tensor { return matMulOperator.call(a, b) }
 
-// MatMulTF32 is [MatMul], but may round f32 operands to 10 bits of fraction where that is faster.
+// MatMulTF32 is [MatMul], but where it is faster may round f32 operands to 10 bits of fraction, and the partial sums of fp8 ones to 13.
 func MatMulTF32(a, b *Tensor) *Tensor { return matMulOperator.with(matMulAttrs{true}).call(a, b) }
 
 // MatMulInto sets dst to the product of a and b, and returns it.
