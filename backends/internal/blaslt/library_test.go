@@ -2,6 +2,8 @@ package blaslt_test
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"unsafe"
 
@@ -157,6 +159,30 @@ func TestEveryLayoutReachesTheLibrary(t *testing.T) {
 		})
 	}
 }
+
+// Rewrites lead to other rewrites, so this mixes what sets each off.
+func TestRandomLayoutsAreRewrittenRightly(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	inputs := []matrices{dense, transposed, padded, scrambled, misaligned, repeated(0), repeated(1), repeated(2)}
+	shapes := [][]int{{1, 257, 263, 258}, {1, 256, 256, 257}, {2, 99, 112, 101}, {2, 3, 70, 72, 75}, {1, 1500, 200, 7}, {3, 2, 3, 40000, 3}}
+	for i := range 20 {
+		in := pick(random, dtype.F16, dtype.F32, dtype.I8, dtype.F8E4M3, dtype.F8E5M2)
+		p := product{
+			in: in, out: in.Wide(), shape: pick(random, shapes...), alpha: 1,
+			a: pick(random, inputs...), b: pick(random, inputs...), dst: pick(random, inputs[:5]...),
+		}
+		if in != dtype.I8 {
+			p.out, p.c, p.beta = pick(random, in, in.Wide()), pick(random, append(inputs, nil, nil)...), pick(random, 1.0, 2)
+		}
+		t.Run(fmt.Sprint(i, in, p.shape), func(t *testing.T) {
+			d := newDevice(func() (*blaslt.API, error) { return newLibrary(t).api(), nil })
+			p.check(t, d)
+			gputest.Check(t, d.products.Close())
+		})
+	}
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func TestProductsNeedNoLibrary(t *testing.T) {
 	unstartable, refusing := newLibrary(t).api(), newLibrary(t).api()
