@@ -174,9 +174,10 @@ func BenchmarkAttention(b *testing.B) {
 		{dtype.BF16, 1, 8, 2, 1024, 1024, 128, false},
 		{dtype.F32, 32, 12, 12, 40, 40, 32, false},
 		{dtype.F32, 1, 9, 3, 1, 96, 64, true},
+		{dtype.F16, 1, 32, 8, 1, 700, 64, true},
 		{dtype.BF16, 2, 32, 8, 1, 4096, 128, true},
 	} {
-		b.Run(fmt.Sprint(c), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%v/%dx%dx%dx%d/keys=%d", c.t, c.batches, c.heads, c.queries, c.dim, c.keys), func(b *testing.B) {
 			q, cache := noise(c.t, c.batches, c.heads, c.queries, c.dim), noise(c.t, c.batches, c.kvHeads, c.keys, c.dim)
 			call, operands := callOf("attention", fmt.Sprintf(`{"causal": %v}`, c.causal), q, q, cache, cache)
 			flops := 4 * q.Elements() * c.keys

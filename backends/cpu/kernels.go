@@ -47,5 +47,6 @@ func (d *device) Specializations() []sdk.Specialization {
 		specialize("paged_attention", attention.Paged),
 		specialize("quantized_linear", matmul.QuantizedLinear),
 		specialize("sample", order.Sample),
+		specialize("sample_rows", order.SampleRows),
 	}
 }

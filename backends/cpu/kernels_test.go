@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/hashicorp/go-hclog"
@@ -161,6 +162,7 @@ func transposedTensor(t dtype.DType, layout gputest.Layout, shape ...int) tensor
 }
 
 // timeStep runs a benchmark that rotates through copies of the operands, so that no cache holds large ones.
+// Its rates are those of the tenth percentile of times, which other work on the machine disturbs little.
 func timeStep(b *testing.B, step op.Step, flops int, operands ...tensor) {
 	b.Helper()
 	d, size := openProcessor(b), 0
@@ -175,12 +177,18 @@ func timeStep(b *testing.B, step op.Step, flops int, operands ...tensor) {
 	}
 	kernel := prepareStep(b, d, step)
 	scratch := gputest.Alloc(b, d, kernel.Scratch)
-	b.SetBytes(int64(size))
-	for i := 0; b.Loop(); i++ {
-		gputest.Check(b, kernel.Run(copies[i%len(copies)], scratch))
+	var times []time.Duration
+	for b.Loop() {
+		start := time.Now()
+		gputest.Check(b, kernel.Run(copies[len(times)%len(copies)], scratch))
+		times = append(times, time.Since(start))
 	}
+	slices.Sort(times)
+	quick := float64(times[len(times)/10])
+	b.ReportMetric(quick/1000, "p10-µs")
+	b.ReportMetric(float64(size)/quick, "GB/s")
 	if flops > 0 {
-		b.ReportMetric(float64(flops*b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+		b.ReportMetric(float64(flops)/quick, "GFLOP/s")
 	}
 }
 

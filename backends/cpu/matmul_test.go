@@ -154,10 +154,13 @@ func BenchmarkMatMul(b *testing.B) {
 }
 
 func BenchmarkQuantizedLinear(b *testing.B) {
-	const length, outputs = 2048, 2048
 	for _, f := range []quant.Format{quant.Q4_0, quant.Q5_0, quant.Q8_0, quant.Q4K, quant.Q5K, quant.Q6K} {
-		for _, rows := range []int{1, 4, 32} {
-			b.Run(fmt.Sprintf("%v/rows=%d", f, rows), func(b *testing.B) {
+		for _, shape := range [][3]int{{1, 576, 960}, {1, 2048, 2048}, {4, 2048, 2048}, {32, 2048, 2048}} {
+			rows, length, outputs := shape[0], shape[1], shape[2]
+			if length%f.BlockLength() != 0 {
+				continue
+			}
+			b.Run(fmt.Sprintf("%v/%dx%dx%d", f, rows, length, outputs), func(b *testing.B) {
 				call, operands := callOf("quantized_linear", fmt.Sprintf(`{"format": %q}`, f), noise(dtype.F32, rows, outputs),
 					noise(dtype.F32, rows, length), randomBlocks(newDice(), f, outputs, length))
 				timeStep(b, call, 2*rows*length*outputs, operands...)

@@ -97,7 +97,7 @@ func BenchmarkSort(b *testing.B) {
 		{dtype.F32, 64, 131072, 50}, {dtype.BF16, 1, 131072, 40}, {dtype.F32, 16384, 64, 8}, {dtype.F32, 64, 131072, 2000},
 		{dtype.F32, 64, 16384, 16384}, {dtype.F32, 16384, 32, 32}, {dtype.F64, 1, 1 << 17, 1 << 17},
 	} {
-		b.Run(fmt.Sprint(c), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%v/%dx%d/kept=%d", c.t, c.rows, c.length, c.kept), func(b *testing.B) {
 			x, values, places := noise(c.t, c.rows, c.length), noise(c.t, c.rows, c.kept), noise(dtype.I64, c.rows, c.kept)
 			timeStep(b, &op.Sort{In: x.View, Values: values.View, Indices: places.View, Descending: true}, 0, x, values, places)
 		})

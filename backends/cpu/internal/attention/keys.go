@@ -98,7 +98,7 @@ func (s *keySpan) attend(part micro.Matrix, group, start int) {
 	var addend micro.Matrix
 	for key := start; key < end; addend = part {
 		kernels, values, count := s.read(&s.v, batch, kvHead, key, end, s.valueDim)
-		kernels.Multiply(part, addend, s.scores.From(0, key-start), kernels.Panels(values), s.rows, count, s.valueDim, micro.Stream{At: values.At})
+		kernels.Multiply(part, addend, s.scores.From(0, key-start), kernels.Streamed(values), s.rows, count, s.valueDim, micro.Stream{At: values.At})
 		key += count
 	}
 }

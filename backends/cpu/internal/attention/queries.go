@@ -5,7 +5,7 @@ import "github.com/tenon/tenon/backends/cpu/internal/micro"
 // A tile's scores, with its queries and sums, about fill the first cache.
 const (
 	tileQueries = 64
-	tileKeys    = 12 * micro.TileRows
+	tileKeys    = 72
 )
 
 // A queryTile is a worker's scratch. Everything but keys and values is transposed, with a column for

@@ -24,17 +24,20 @@ type dots struct {
 
 func newDots(p *product, cut *plan, threads int) *dots {
 	const (
-		mostColumns = 512
+		mostSums = 2048
+		// A block starts with nothing prefetched, so one that is smaller runs well below the speed of memory.
+		leastBytes = 512 << 10
 		// A quantized Dot decodes b again for each row of a.
 		mostDecodings = 2
 	)
-	share := micro.Count(p.n, micro.Count(tasksPerThread*threads, p.batches))
-	if threads == 1 {
-		share = p.n
+	bytes := p.n * (p.k / p.b.kernels.Length) * p.b.kernels.Size
+	blocks := max(min(bytes/leastBytes, micro.Count(4*tasksPerThread*threads, p.batches)), micro.Count(p.n*p.m, mostSums))
+	if p.batches < tasksPerThread*threads {
+		blocks = micro.RoundUp(blocks, threads)
 	}
-	cut.name, cut.rows, cut.cols = "dots", p.m, min(micro.RoundUp(share, micro.DotColumns), mostColumns)
+	cut.name, cut.rows, cut.cols = "dots", p.m, micro.RoundUp(micro.Count(p.n, blocks), micro.DotColumns)
 	d := &dots{
-		epilogue: newEpilogue(p, cut),
+		epilogue: newEpilogue(p, cut, p.m),
 		rows:     cut.Matrix(p.wide(), p.m, p.k),
 		sums:     cut.Matrix(p.wide(), p.m, cut.cols),
 		inPlace:  p.b.kernels.DotRows() > 0 && (p.b.kernels.Length == 1 || p.m <= mostDecodings),

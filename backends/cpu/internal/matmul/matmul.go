@@ -138,17 +138,17 @@ type epilogue struct {
 // flipRows is the rows that a flipped epilogue takes at a time: a cache line of each column.
 const flipRows = 16
 
-func newEpilogue(p *product, cut *plan) epilogue {
+func newEpilogue(p *product, cut *plan, rows int) epilogue {
 	e := epilogue{product: p, flipped: !p.out.rowsContiguous() && p.out.columnsContiguous()}
 	if e.flipped {
 		e.turned, e.addend = cut.Matrix(p.wide(), flipRows, cut.rows), cut.Matrix(p.wide(), flipRows, cut.rows)
 	} else if p.c.present() {
-		e.addend = cut.Matrix(p.wide(), max(micro.TileRows, min(cut.rows, fewRows)), cut.cols)
+		e.addend = cut.Matrix(p.wide(), rows, cut.cols)
 	}
 	return e
 }
 
-// finish overwrites sums. Unless the epilogue is flipped, they are no more than a tile's rows, or fewRows.
+// finish overwrites sums. Unless the epilogue is flipped, they have no more rows than it was made for.
 func (e *epilogue) finish(scratch micro.Ptr, sums micro.Matrix, batch, i, j, rows, cols int) {
 	c, out := e.c.Nth(batch).From(i, j), e.out.Nth(batch).From(i, j)
 	if !e.flipped {

@@ -9,7 +9,7 @@ import (
 // Sizes of a block. Its part of b stays in the second cache while a's rows pass by.
 const (
 	blockDepth = 512
-	blockRows  = 1020
+	blockRows  = 1056
 	// streamDepth is the rows of an unpacked b that are read at a time: as many as the processor prefetches.
 	streamDepth = 16
 )
@@ -39,7 +39,8 @@ func (p *product) tileCost() float64 {
 // tiles computes a product a tile of registers at a time, as outer products.
 type tiles struct {
 	epilogue
-	depth int // of a block
+	depth  int // of a block
+	height int // of a tile
 	// pairs is set if both operands are multiplied as pairs.
 	pairs *micro.Pairs
 	// Each of these says that a matrix is used where it lies, with no copy in scratch.
@@ -52,42 +53,48 @@ type tiles struct {
 }
 
 func newTiles(p *product, cut *plan, threads int) *tiles {
-	t := &tiles{depth: blockDepth}
 	wide := p.wide()
+	t := &tiles{depth: blockDepth, height: wide.TileRows}
 	const smallBytes = 32 << 10 // of a b that the first cache holds
 	small := p.k*p.n*p.b.kernels.Size <= smallBytes && p.b.isWide()
 	t.bInPlace = (p.m <= fewRows || small) && p.b.rowsContiguous() && p.b.kernels.Multiplies()
 	if !t.bInPlace && p.a.kernels.Pairs != nil {
-		t.pairs, t.depth = p.b.kernels.Pairs, 2*blockDepth
+		t.pairs, t.depth, t.height = p.b.kernels.Pairs, 2*blockDepth, p.b.kernels.Pairs.TileRows
+		if t.pairs.WholeTiles {
+			// Chips with matrix registers have twice the cache, and are slowed most by reloading sums.
+			t.depth *= 2
+		}
 	}
 	if t.bInPlace && !small {
 		t.depth = streamDepth
 	}
 	// Equal blocks leave no sliver at the end.
-	t.depth = min(micro.RoundUp(micro.Count(p.k, micro.Count(p.k, t.depth)), max(p.a.kernels.Length, streamDepth)), p.k)
+	t.depth = min(micro.RoundUp(micro.Count(p.k, micro.Count(p.k, t.depth)), max(p.a.kernels.Length, 4)), p.k)
 	t.cut(p, cut, threads)
 
-	t.epilogue = newEpilogue(p, cut)
+	t.epilogue = newEpilogue(p, cut, t.height)
+	wholeTiles := t.pairs != nil && t.pairs.WholeTiles
 	t.aInPlace = p.a.isWide() && (p.a.rowsContiguous() || p.n <= wide.Panel && p.m*p.k*wide.Size <= smallBytes)
 	if t.pairs != nil {
-		_, t.aInPlace = t.pairs.InPlace(p.a.Matrix, p.k)
+		_, t.aInPlace = t.pairs.AsWords(p.a.Matrix, p.k)
+		t.aInPlace = t.aInPlace && !wholeTiles
 		t.unwoven = cut.Matrix(wide, micro.WeaveRows, cut.cols)
-		t.packed = cut.Panels(wide, micro.Count(t.depth, 2), cut.cols)
+		t.packed = cut.Panels(wide, t.pairs.Words(t.depth), cut.cols)
 	} else if !t.bInPlace {
 		t.packed = cut.Panels(wide, t.depth, cut.cols)
 	}
 	if !t.aInPlace {
-		t.strip = cut.Matrix(wide, stripRows, t.depth+1)
+		t.strip = cut.Matrix(wide, stripTiles*t.height, t.depth)
 	}
 	plain := func(o *operand) bool { return o.isWide() && o.rowsContiguous() }
-	t.outInPlace = plain(&p.out) && p.alpha == 1 && (!p.c.present() || plain(&p.c) && p.beta == 1)
+	t.outInPlace = !wholeTiles && plain(&p.out) && p.alpha == 1 && (!p.c.present() || plain(&p.c) && p.beta == 1)
 	if t.keepSums = t.flipped || t.depth < p.k; t.outInPlace {
 		return t
 	}
 	if t.keepSums {
 		t.sums = cut.Matrix(wide, cut.rows, cut.cols)
 	} else {
-		t.sums = cut.Matrix(wide, micro.TileRows, cut.cols)
+		t.sums = cut.Matrix(wide, t.height, cut.cols)
 	}
 	return t
 }
@@ -105,11 +112,11 @@ func (t *tiles) cut(p *product, cut *plan, threads int) {
 	}
 	down, across := micro.Count(p.m, blockRows), micro.Count(p.n, mostCols)
 	for {
-		cut.rows = micro.RoundUp(micro.Count(p.m, down), micro.TileRows)
+		cut.rows = micro.RoundUp(micro.Count(p.m, down), t.height)
 		cut.cols = micro.RoundUp(micro.Count(p.n, across), wide.Panel)
 		blocks := p.batches * micro.Count(p.m, cut.rows) * micro.Count(p.n, cut.cols)
 		// Each new row of blocks packs b again, and each new column reads a again.
-		canSplitRows, canSplitCols := cut.rows > 4*micro.TileRows, cut.cols > wide.Panel
+		canSplitRows, canSplitCols := cut.rows > 4*t.height, cut.cols > wide.Panel
 		switch {
 		case threads == 1, blocks >= 2*tasksPerThread*threads, blocks%threads == 0 && blocks > threads, !canSplitRows && !canSplitCols:
 			return
@@ -123,8 +130,8 @@ func (t *tiles) cut(p *product, cut *plan, threads int) {
 
 func (*tiles) begin(micro.Ptr) {}
 
-// stripRows is the rows of a that are loaded at a time: whole tiles, and whole squares for a transpose.
-const stripRows = 4 * micro.TileRows
+// stripTiles is the tiles of a that are transposed at a time, which makes whole squares.
+const stripTiles = 4
 
 func (t *tiles) block(scratch micro.Ptr, batch, i, j, rows, cols int) {
 	a, b := t.a.Nth(batch).From(i, 0), t.b.Nth(batch).From(0, j)
@@ -136,21 +143,21 @@ func (t *tiles) block(scratch micro.Ptr, batch, i, j, rows, cols int) {
 		depth := min(t.depth, t.k-k)
 		kernels, panels, steps := t.right(scratch, b.From(k, 0), depth, cols)
 		var strip micro.Matrix
-		for row := 0; row < rows; row += micro.TileRows {
-			source, height := a.From(row, k/t.a.kernels.Length), min(micro.TileRows, rows-row)
+		for row := 0; row < rows; row += t.height {
+			source, height := a.From(row, k/t.a.kernels.Length), min(t.height, rows-row)
 			if t.a.rowsContiguous() {
 				strip = t.left(scratch, source, height, depth)
-			} else if row%stripRows == 0 {
-				strip = t.left(scratch, source, min(stripRows, rows-row), depth)
+			} else if row%(stripTiles*t.height) == 0 {
+				strip = t.left(scratch, source, min(stripTiles*t.height, rows-row), depth)
 			}
 			tile := sums
 			if t.keepSums || t.outInPlace {
 				tile = sums.From(row, 0)
 			}
-			next := t.a.kernels.Rows(source.From(micro.TileRows, 0))
+			next := t.a.kernels.Rows(source.From(t.height, 0))
 			next.Step *= micro.Count(depth, steps)
 			kernels.Multiply(tile, addend.From(row, 0), strip, panels, height, steps, cols, next)
-			strip = strip.From(micro.TileRows, 0)
+			strip = strip.From(t.height, 0)
 			if k+depth == t.k && !t.outInPlace && !t.flipped {
 				t.finish(scratch, tile, batch, i+row, j, height, cols)
 			}
@@ -166,11 +173,13 @@ func (t *tiles) block(scratch micro.Ptr, batch, i, j, rows, cols int) {
 func (t *tiles) right(scratch micro.Ptr, b micro.Matrix, depth, cols int) (*micro.Kernels, micro.Panels, int) {
 	packed := t.packed.In(scratch)
 	switch {
+	case t.bInPlace && t.depth < t.k:
+		return t.b.kernels, t.b.kernels.Streamed(b), depth
 	case t.bInPlace:
 		return t.b.kernels, t.b.kernels.Panels(b), depth
 	case t.pairs != nil:
 		t.pairs.Pack(packed, b, t.unwoven.In(scratch), depth, cols)
-		return t.pairs.Kernels, packed, micro.Count(depth, 2)
+		return t.pairs.Kernels, packed, t.pairs.Words(depth)
 	default:
 		t.b.kernels.Load(packed, b, depth, cols)
 		return t.wide(), packed, depth
@@ -182,7 +191,7 @@ func (t *tiles) left(scratch micro.Ptr, a micro.Matrix, rows, depth int) micro.M
 	strip := t.strip.In(scratch)
 	switch {
 	case t.pairs != nil && t.aInPlace:
-		strip, _ = t.pairs.InPlace(a, depth)
+		strip, _ = t.pairs.AsWords(a, depth)
 	case t.pairs != nil:
 		t.pairs.PackRows(strip, a, rows, depth)
 	case t.aInPlace:

@@ -9,7 +9,7 @@ import (
 // Strip is the multiple of columns that the column kernels and Hide read and write.
 const Strip = 16
 
-// Floats are the loops over f32 that softmax and selection need.
+// Floats are the loops, nearly all over f32, that softmax and selection need.
 // Their matrices have contiguous rows, and their vectors one element for each column.
 // An exponential that is too small to be normal may become zero.
 type Floats struct {
@@ -27,6 +27,8 @@ type Floats struct {
 	FindBeyond func(places Ptr, x Ptr, n int, bound float32, above bool) (found int)
 	// MassAbove sums exp((x-peak) * scale) over those of n elements that are above the bound, or NaN. n may be zero.
 	MassAbove func(x Ptr, n int, bound, peak, scale float32) (mass float32)
+	// Rank counts, for each of n i64s that are not negative, those that are smaller. It writes whole strips of i64.
+	Rank func(ranks, words Ptr, n int)
 }
 
 // FloatsFor returns the loops of an instruction set.

@@ -6,8 +6,6 @@ import (
 )
 
 const (
-	// TileRows is the rows of a product that one pass over a panel computes.
-	TileRows = 6
 	// Overshoot is the multiple of rows that [Kernels.Load] may write.
 	Overshoot = 8
 	// DotColumns is the columns that [Kernels.Dot] takes at a time, and the multiple that it may write.
@@ -22,6 +20,8 @@ type Kernels struct {
 	Wide *Kernels
 	// Panel is the columns in a panel.
 	Panel int
+	// TileRows is the rows of a product that one pass over a panel computes.
+	TileRows int
 	// Pairs is set if the processor multiplies this dtype faster in pairs.
 	Pairs *Pairs
 	loops
@@ -31,8 +31,10 @@ type Kernels struct {
 type loops struct {
 	// multiply takes up to TileRows rows, and dot up to dotRows.
 	multiply func(c, addend, a Matrix, b Panels, rows, depth, cols int, ahead Stream)
-	dot      func(c, a, b Matrix, rows, depth, cols int, ahead Stream)
+	dot      func(c, a, b Matrix, rows, depth, cols int, ahead lead)
 	dotRows  int
+	// dotSpan is the bytes of a column that fill a vector.
+	dotSpan int
 	// gather loads from any strides. Where they exist, widen takes its place
 	// for contiguous rows, and transpose for up to 32 bytes of contiguous columns.
 	gather, widen, transpose func(dst Panels, src Matrix, rows, cols int)
@@ -43,7 +45,7 @@ type loops struct {
 
 // For returns the kernels of a float dtype, or of i8 or i32.
 func For(level isa.Level, t dtype.DType) *Kernels {
-	k := &Kernels{Size: t.Size(), Length: 1, Panel: portablePanel, loops: portable(t)}
+	k := &Kernels{Size: t.Size(), Length: 1, Panel: portablePanel, TileRows: 6, loops: portable(t)}
 	if k.Wide = k; t != t.Wide() {
 		k.Wide = For(level, t.Wide())
 	}
@@ -58,7 +60,16 @@ func (k *Kernels) Multiplies() bool { return k.multiply != nil }
 func (k *Kernels) DotRows() int { return k.dotRows }
 
 // Panels returns a matrix with contiguous rows as panels.
-func (k *Kernels) Panels(m Matrix) Panels { return Panels{m.At, m.Row, k.Panel * k.Size} }
+func (k *Kernels) Panels(m Matrix) Panels {
+	return Panels{m.At, m.Row, k.Panel * k.Size, 0}
+}
+
+// Streamed is Panels for a matrix that no cache holds.
+func (k *Kernels) Streamed(m Matrix) Panels {
+	const rowsAhead = 16
+
+	return Panels{m.At, m.Row, k.Panel * k.Size, rowsAhead * m.Row}
+}
 
 // Multiply sets c to a·b + addend. The addend may be c, or the zero Matrix. Only b is not
 // wide, and only a may have any strides. Each element of a·b is one chain of additions
@@ -66,9 +77,9 @@ func (k *Kernels) Panels(m Matrix) Panels { return Panels{m.At, m.Row, k.Panel *
 //
 // It prefetches next, in which a row's Step covers [StreamStep] of depth, as the rows that follow a's first tile.
 func (k *Kernels) Multiply(c, addend, a Matrix, b Panels, rows, depth, cols int, next Stream) {
-	for i := 0; i < rows; i += TileRows {
-		k.multiply(c.From(i, 0), addend.From(i, 0), a.From(i, 0), b, min(TileRows, rows-i), depth, cols, next)
-		next.At = next.At.Add(TileRows * next.Row)
+	for i := 0; i < rows; i += k.TileRows {
+		k.multiply(c.From(i, 0), addend.From(i, 0), a.From(i, 0), b, min(k.TileRows, rows-i), depth, cols, next)
+		next.At = next.At.Add(k.TileRows * next.Row)
 	}
 }
 
@@ -78,11 +89,14 @@ func (k *Kernels) Rows(m Matrix) Stream { return Stream{m.At, m.Row, StreamStep 
 // Dot sets c to a·b, where a's rows and b's columns are contiguous. Both a and c
 // are wide, and c's rows are contiguous. It suits a few rows and a b that no cache holds.
 func (k *Kernels) Dot(c, a, b Matrix, rows, depth, cols int) {
-	const lookahead = 2048 // bytes, to cover the latency of memory
-	// The loops read several columns at once, but prefetch them in the order of memory.
-	passes := Count(rows, k.dotRows)
-	group := DotColumns * Count(lookahead, DotColumns*max(b.Col, CacheLine))
-	ahead := Stream{At: b.From(0, group).At, Step: CacheLine / passes}
+	const lookahead = 4096 // bytes, to cover the latency of memory
+	passes, bytes := Count(rows, k.dotRows), depth/k.Length*k.Size
+	group := DotColumns * Count(lookahead, DotColumns*max(bytes, CacheLine))
+	ahead, share := lead{group * b.Col, b.Col, k.dotSpan / passes}, bytes
+	if b.Col == bytes {
+		// Memory is fastest when read in order.
+		ahead.Gap, ahead.Step, share = ahead.Step, DotColumns*ahead.Step, DotColumns*bytes
+	}
 	if passes == 1 {
 		k.dot(c, a, b, rows, depth, cols, ahead)
 		return
@@ -91,11 +105,15 @@ func (k *Kernels) Dot(c, a, b Matrix, rows, depth, cols int) {
 	height := Count(rows, passes)
 	for j := 0; j < cols; j += group {
 		for i := 0; i < rows; i += height {
-			ahead.At = b.From(0, j+group).At.Add(group * b.Col * i / (passes * height))
+			ahead.Bytes = group*b.Col + share*i/(passes*height)
 			k.dot(c.From(i, j), a.From(i, 0), b.From(0, j), min(height, rows-i), depth, min(group, cols-j), ahead)
 		}
 	}
 }
+
+// A lead is what dot prefetches as it reads some columns: four lines that are Gap apart,
+// from Bytes after the first column, and Step further on for each vector of a column.
+type lead struct{ Bytes, Gap, Step int }
 
 // Combine sets x to alpha*x + beta*y, for wide floats in contiguous rows. y may be the zero Matrix.
 func (k *Kernels) Combine(x, y Matrix, rows, cols int, alpha, beta float64) {

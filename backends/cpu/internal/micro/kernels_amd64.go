@@ -4,31 +4,31 @@ package micro
 
 func multiplyF32AVX2(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotF32AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotF32AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenF32AVX2(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyF64AVX2(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotF64AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotF64AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenF64AVX2(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyF16AVX2(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotF16AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotF16AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenF16AVX2(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyBF16AVX2(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotBF16AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotBF16AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenBF16AVX2(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyI8AVX2(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotI8AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotI8AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenI8AVX2(dst Panels, src Matrix, rows int, cols int)
 
@@ -50,65 +50,65 @@ func findBeyondAVX2(places Ptr, x Ptr, n int, bound float32, above bool) (found 
 
 func massAboveAVX2(x Ptr, n int, bound float32, peak float32, scale float32) (mass float32)
 
-func dotQ40AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ40AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ40AVX2(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ41AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ41AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ41AVX2(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ50AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ50AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ50AVX2(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ51AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ51AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ51AVX2(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ80AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ80AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ80AVX2(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ4KAVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ4KAVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ4KAVX2(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ5KAVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ5KAVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ5KAVX2(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ6KAVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ6KAVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ6KAVX2(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyF32AVX512(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotF32AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotF32AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenF32AVX512(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyF64AVX512(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotF64AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotF64AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenF64AVX512(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyF16AVX512(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotF16AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotF16AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenF16AVX512(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyBF16AVX512(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotBF16AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotBF16AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenBF16AVX512(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyI8AVX512(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
-func dotI8AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotI8AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenI8AVX512(dst Panels, src Matrix, rows int, cols int)
 
@@ -130,39 +130,41 @@ func findBeyondAVX512(places Ptr, x Ptr, n int, bound float32, above bool) (foun
 
 func massAboveAVX512(x Ptr, n int, bound float32, peak float32, scale float32) (mass float32)
 
-func dotQ40AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ40AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ40AVX512(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ41AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ41AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ41AVX512(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ50AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ50AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ50AVX512(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ51AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ51AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ51AVX512(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ80AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ80AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ80AVX512(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ4KAVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ4KAVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ4KAVX512(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ5KAVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ5KAVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ5KAVX512(dst Panels, src Matrix, rows int, cols int)
 
-func dotQ6KAVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead Stream)
+func dotQ6KAVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ6KAVX512(dst Panels, src Matrix, rows int, cols int)
 
 func multiplyBF16PairsAVX512(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
+
+func multiplyBF16AMX(c Matrix, addend Matrix, a Matrix, b Panels, rows int, depth int, cols int, ahead Stream)
 
 func transposeF32(dst Panels, src Matrix, rows int, cols int)
 
@@ -185,3 +187,5 @@ func weaveBF16(dst Matrix, src Matrix, pairs int, cols int)
 func weaveI16(dst Matrix, src Matrix, pairs int, cols int)
 
 func hide(x Matrix, keep Matrix, rows int, cols int)
+
+func rank(ranks Ptr, words Ptr, n int)

@@ -46,6 +46,8 @@ func (m Matrix) T() Matrix { return Matrix{m.At, m.Col, m.Row} }
 type Panels struct {
 	At        Ptr
 	Row, Next int
+	// Ahead is the bytes from what a product reads to what it prefetches, or zero.
+	Ahead int
 }
 
 // A Stream is memory for a kernel to prefetch as it works: rows that are Row bytes
@@ -85,7 +87,7 @@ func (a *Arena) Matrix(k *Kernels, rows, cols int) Matrix {
 func (a *Arena) Panels(k *Kernels, rows, cols int) Panels {
 	row := k.Panel * k.Size
 	next := RoundUp(rows, Overshoot)*row + CacheLine
-	return Panels{a.Reserve(Count(cols, k.Panel) * next), row, next}
+	return Panels{a.Reserve(Count(cols, k.Panel) * next), row, next, 0}
 }
 
 // Reserve returns the offset of some bytes that start a cache line.

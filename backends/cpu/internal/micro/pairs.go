@@ -1,10 +1,14 @@
 package micro
 
 // Pairs multiplies matrices whose elements are 32-bit words, each of which holds
-// two 16-bit numbers that are neighbours in depth. An odd depth ends with a zero.
+// two 16-bit numbers that are neighbours in depth. Zeros pad the depth.
 type Pairs struct {
 	// Kernels multiplies and moves the words.
 	*Kernels
+	// WholeTiles says that Multiply reads and writes whole tiles and panels, so only
+	// an [Arena]'s matrices will do, and that its sums start from the addend.
+	WholeTiles bool
+
 	single *Kernels
 	// weave makes a row of words from each two wide rows.
 	weave func(dst, src Matrix, pairs, cols int)
@@ -13,29 +17,49 @@ type Pairs struct {
 // WeaveRows is the rows of scratch that [Pairs.Pack] needs.
 const WeaveRows = 16
 
-// InPlace returns a as words, if its rows are that already.
-func (p *Pairs) InPlace(a Matrix, depth int) (words Matrix, ok bool) {
+// Words returns the depth in words, with its padding.
+func (p *Pairs) Words(depth int) int {
+	if p.WholeTiles {
+		return RoundUp(Count(depth, 2), StreamStep)
+	}
+	return Count(depth, 2)
+}
+
+// AsWords returns a as words, if its rows are that already.
+func (p *Pairs) AsWords(a Matrix, depth int) (words Matrix, ok bool) {
 	return Matrix{a.At, a.Row, 4}, p.single.Size == 2 && a.Col == 2 && depth%2 == 0
 }
 
-// PackRows loads a left operand into dst, which has room for it when wide.
+// PackRows loads a left operand into dst, which has room for it when wide and padded.
 func (p *Pairs) PackRows(dst, a Matrix, rows, depth int) {
-	p.single.LoadRows(dst, a, rows, depth)
+	words, ok := p.AsWords(a, depth)
+	if ok {
+		p.LoadRows(dst, words, rows, depth/2)
+	} else {
+		p.single.LoadRows(dst, a, rows, depth)
+	}
 	for i := range rows {
-		row := dst.From(i, 0)
-		if depth%2 == 1 {
-			*Element[int32](row.From(0, depth).At) = 0
+		row := dst.From(i, 0).At
+		if !ok {
+			p.narrow(row, row, depth)
 		}
-		p.narrow(row.At, row.At, RoundUp(depth, 2))
+		clear(Slice[uint16](row, 2*p.Words(depth))[depth:])
 	}
 }
 
 // Pack loads a right operand into dst, by way of scratch.
 func (p *Pairs) Pack(dst Panels, b, scratch Matrix, depth, cols int) {
-	if words, ok := p.InPlace(b.T(), depth); ok {
+	if words, ok := p.AsWords(b.T(), depth); ok {
 		p.Load(dst, words.T(), depth/2, cols)
-		return
+	} else {
+		p.weaveAll(dst, b, scratch, depth, cols)
 	}
+	for j := 0; j < cols; j += p.Panel {
+		clear(Slice[byte](p.column(dst, j).At, p.Words(depth)*dst.Row)[Count(depth, 2)*dst.Row:])
+	}
+}
+
+func (p *Pairs) weaveAll(dst Panels, b, scratch Matrix, depth, cols int) {
 	for k := 0; k < depth; k += WeaveRows {
 		rows := min(WeaveRows, depth-k)
 		p.single.LoadRows(scratch, b.From(k, 0), rows, cols)

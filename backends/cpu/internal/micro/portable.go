@@ -109,7 +109,7 @@ func multiply[T lane](c, addend, a Matrix, b Panels, rows, depth, cols int, _ St
 	}
 }
 
-func dot[T lane](c, a, b Matrix, _, depth, cols int, _ Stream) {
+func dot[T lane](c, a, b Matrix, _, depth, cols int, _ lead) {
 	out := Slice[T](c.At, cols)
 	for j := range out {
 		var s0, s1, s2, s3 T
@@ -178,6 +178,16 @@ var portableFloats = Floats{
 			}
 		}
 		return float32(mass)
+	},
+	Rank: func(ranks, words Ptr, n int) {
+		all := Slice[int64](words, n)
+		for i, word := range all {
+			var smaller int64
+			for _, other := range all {
+				smaller += int64(uint64(other-word) >> 63)
+			}
+			Slice[int64](ranks, n)[i] = smaller
+		}
 	},
 	FindBeyond: func(places Ptr, x Ptr, n int, bound float32, above bool) (found int) {
 		list := Slice[int32](places, n)

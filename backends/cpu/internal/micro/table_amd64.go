@@ -69,7 +69,7 @@ func accelerate(k *Kernels, level isa.Level, t dtype.DType) {
 	k.Panel = set.panelBytes / t.Wide().Size()
 	if fast, ok := set.dtypes[t]; ok {
 		if fast.gather = k.gather; fast.dot != nil {
-			fast.dotRows = set.dotRows
+			fast.dotRows, fast.dotSpan = set.dotRows, level.VectorBytes()/k.Wide.Size*k.Size
 		}
 		k.loops = fast
 	}
@@ -81,6 +81,9 @@ func accelerate(k *Kernels, level isa.Level, t dtype.DType) {
 	switch {
 	case t == dtype.I8:
 		pair(set.i16Pairs, weaveI16)
+	case t == dtype.BF16 && level == isa.AVX512 && hasAMX():
+		pair(loops{multiply: multiplyBF16AMX, narrow: narrowBF16}, weaveBF16)
+		k.Pairs.TileRows, k.Pairs.WholeTiles = 32, true
 	case t == dtype.BF16 && level == isa.AVX512 && cpuid.CPU.Supports(cpuid.AVX512BF16):
 		pair(loops{multiply: multiplyBF16PairsAVX512, narrow: narrowBF16}, weaveBF16)
 	}
@@ -94,6 +97,6 @@ func accelerateBlocks(k *Kernels, level isa.Level, f quant.Format) {
 }
 
 var acceleratedFloats = map[isa.Level]*Floats{
-	isa.AVX2:   {columnMaxAVX2, columnExpAVX2, columnScaleAVX2, hide, findBeyondAVX2, massAboveAVX2},
-	isa.AVX512: {columnMaxAVX512, columnExpAVX512, columnScaleAVX512, hide, findBeyondAVX512, massAboveAVX512},
+	isa.AVX2:   {columnMaxAVX2, columnExpAVX2, columnScaleAVX2, hide, findBeyondAVX2, massAboveAVX2, rank},
+	isa.AVX512: {columnMaxAVX512, columnExpAVX512, columnScaleAVX512, hide, findBeyondAVX512, massAboveAVX512, rank},
 }

@@ -67,10 +67,11 @@ func (f format) eachGroup(decoders []*decoder, before func(g int)) {
 }
 
 // dotBlocks takes four columns at a time. Where there are fewer, it repeats the last.
+// It prefetches them in the order of memory, since a block is much less than a cache line.
 func (t target) dotBlocks(f format) {
-	function("dot"+f.name+t.name, "func(c, a, b Matrix, rows, depth, cols int, ahead Stream)", func() {
+	function("dot"+f.name+t.name, "func(c, a, b Matrix, rows, depth, cols int, ahead lead)", func() {
 		AllocLocal(dotColumns*decoderBytes + cacheLine)
-		ahead := copyOf(arg("ahead.At"))
+		ahead := lines(arg("b.At"), arg("ahead.Bytes"), 2)[1]
 		repeat(arg("cols"), dotColumns, func() {
 			vectors := file{target: t}
 			sums, as := vectors.grid(1, dotColumns)[0], vectors.many(group/t.lanes(f32))

@@ -9,7 +9,7 @@ const dotColumns = 4
 
 // dot takes b's columns four at a time, and then one at a time.
 func (t target) dot(e element) {
-	function("dot"+e.name+t.name, "func(c, a, b Matrix, rows, depth, cols int, ahead Stream)", func() {
+	function("dot"+e.name+t.name, "func(c, a, b Matrix, rows, depth, cols int, ahead lead)", func() {
 		forEachHeight(t.dotRows, func(rows int) {
 			for _, cols := range []int{dotColumns, 1} {
 				while(arg("cols"), cols, cols, func() {
@@ -27,13 +27,19 @@ func (t target) dotTile(e element, rows, cols int) {
 	f := file{target: t}
 	sums, b, as := f.grid(rows, cols), f.one(), f.many(max(rows, 2))
 	aRows, bCols, k := lines(arg("a.At"), arg("a.Row"), rows), lines(arg("b.At"), arg("b.Col"), cols), zeroed()
-	depth, ahead := copyOf(arg("depth")), copyOf(arg("ahead.At"))
+	depth, gap, ahead := copyOf(arg("depth")), copyOf(arg("ahead.Gap")), copyOf(arg("b.At"))
+	ADDQ(arg("ahead.Bytes"), ahead)
 
 	while(depth, t.lanes(e), t.lanes(e), func() {
-		for range (cols*t.span(e) + cacheLine - 1) / cacheLine {
-			PREFETCHT0(at(ahead, 0))
-			ADDQ(arg("ahead.Step"), ahead)
+		PREFETCHT0(at(ahead, 0))
+		if cols > 1 {
+			third := GP64()
+			LEAQ(indexed(ahead, gap, 2), third)
+			for _, line := range []Mem{indexed(ahead, gap, 1), at(third, 0), indexed(third, gap, 1)} {
+				PREFETCHT0(line)
+			}
 		}
+		ADDQ(arg("ahead.Step"), ahead)
 		if e.name == i8.name {
 			// An integer product needs a spare register, so a's rows stay in memory.
 			for j, col := range bCols {
@@ -55,7 +61,6 @@ func (t target) dotTile(e element, rows, cols int) {
 		}
 		ADDQ(U8(t.lanes(e)), k)
 	})
-	MOVQ(ahead, arg("ahead.At"))
 
 	TESTQ(depth, depth)
 	when(JE, func() {

@@ -137,10 +137,10 @@ func forEachHeight(most int, variant func(rows int)) {
 	variant(1)
 }
 
-// encoded emits an instruction as its bytes.
-func encoded(bytes ...uint32) {
+// encoded emits an instruction as its bytes. It keeps the given registers alive until then.
+func encoded(reads []Op, bytes ...uint32) {
 	for _, b := range bytes {
-		Instruction(&ir.Instruction{Opcode: "BYTE", Operands: []Op{U8(b)}})
+		Instruction(&ir.Instruction{Opcode: "BYTE", Operands: []Op{U8(b)}, Inputs: reads})
 	}
 }
 

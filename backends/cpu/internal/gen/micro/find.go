@@ -57,3 +57,32 @@ func (t target) findBeyond() {
 		search(notAtLeast)
 	})
 }
+
+// rank compares sixteen words at a time with every word.
+func rank() {
+	function("rank", "func(ranks, words Ptr, n int)", func() {
+		const held, lanes = 4, 4
+		words, ranks := copyOf(arg("words")), copyOf(arg("ranks"))
+		repeat(copyOf(arg("n")), held*lanes, func() {
+			f := file{target: avx2}
+			counts, own, other, above := f.grid(1, held)[0], f.many(held), f.one(), f.one()
+			for i, v := range own {
+				VMOVDQU(at(words, i*avx2.bytes), v)
+			}
+			next := copyOf(arg("words"))
+			repeat(copyOf(arg("n")), 1, func() {
+				VPBROADCASTQ(at(next, 0), other)
+				for i, v := range own {
+					VPCMPGTQ(other, v, above)
+					VPSUBQ(above, counts[i], counts[i])
+				}
+				ADDQ(U8(8), next)
+			})
+			for i, v := range counts {
+				VMOVDQU(v, at(ranks, i*avx2.bytes))
+			}
+			ADDQ(U32(held*avx2.bytes), words)
+			ADDQ(U32(held*avx2.bytes), ranks)
+		})
+	})
+}

@@ -15,9 +15,10 @@ type (
 		Row, Col int
 	}
 	Panels struct {
-		At        uintptr
-		Row, Next int
+		At               uintptr
+		Row, Next, Ahead int
 	}
+	lead   struct{ Bytes, Gap, Step int }
 	Stream struct {
 		At        uintptr
 		Row, Step int
@@ -47,6 +48,7 @@ func main() {
 		}
 	}
 	avx512.multiply(bf16Pairs)
+	multiplyAMX()
 	for _, e := range []element{f32, f64, f16, bf16, i8} {
 		transpose(e)
 	}
@@ -56,6 +58,7 @@ func main() {
 	weave("BF16", 16)
 	weave("I16", 0)
 	hide()
+	rank()
 	Generate()
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 const (
@@ -51,30 +52,48 @@ func (t target) tile(e element, rows, width int) {
 		ADDQ(arg("c.Row"), c)
 	}
 
-	aRows, k := lines(arg("a.At"), arg("a.Row"), rows), zeroed()
-	b, depth, ahead := copyOf(arg("b.At")), copyOf(arg("depth")), copyOf(arg("ahead.At"))
-	aStep, bStep := copyOf(arg("a.Col")), copyOf(arg("b.Row"))
-	repeat(depth, stride, func() {
-		line := copyOf(ahead)
-		for range rows {
-			PREFETCHT1(at(line, 0))
-			ADDQ(arg("ahead.Row"), line)
+	accumulate := func(streamB bool) {
+		aRows, k := lines(arg("a.At"), arg("a.Row"), rows), zeroed()
+		b, depth, ahead := copyOf(arg("b.At")), copyOf(arg("depth")), copyOf(arg("ahead.At"))
+		var aStep, bStep, bAhead Op = copyOf(arg("a.Col")), arg("b.Row"), nil
+		if streamB {
+			bAhead = copyOf(arg("b.Ahead"))
+		} else {
+			bStep = copyOf(bStep)
 		}
-		ADDQ(arg("ahead.Step"), ahead)
-		repeat(atMost(depth, stride), 1, func() {
-			for j, v := range bs {
-				e.load(at(b, j*t.span(e)), v)
+		repeat(depth, stride, func() {
+			line := copyOf(ahead)
+			for range rows {
+				PREFETCHT1(at(line, 0))
+				ADDQ(arg("ahead.Row"), line)
 			}
-			for i, row := range aRows {
-				e.broadcast(indexed(row, k, 1), a)
+			ADDQ(arg("ahead.Step"), ahead)
+			repeat(atMost(depth, stride), 1, func() {
 				for j, v := range bs {
-					e.mulAdd(a, v, sums[i][j], spare)
+					if streamB && j*t.span(e)%cacheLine == 0 {
+						PREFETCHT0(indexed(b, bAhead.(reg.Register), 1).Offset(j * t.span(e)))
+					}
+					e.load(at(b, j*t.span(e)), v)
 				}
-			}
-			ADDQ(aStep, k)
-			ADDQ(bStep, b)
+				for i, row := range aRows {
+					e.broadcast(indexed(row, k, 1), a)
+					for j, v := range bs {
+						e.mulAdd(a, v, sums[i][j], spare)
+					}
+				}
+				ADDQ(aStep, k)
+				ADDQ(bStep, b)
+			})
 		})
+	}
+	summed := newLabel("summed")
+	CMPQ(arg("b.Ahead"), U8(0))
+	when(JE, func() {
+		accumulate(true)
+		JMP(summed)
 	})
+	accumulate(false)
+	place(summed)
 
 	add := func(src Mem, sum vector) { e.add(src, sum, sum) }
 	store := func(dst Mem, sum vector) { VMOVUPS(sum, dst) }

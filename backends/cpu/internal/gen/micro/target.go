@@ -139,7 +139,7 @@ func vdpbf16ps(a, b, sum, _ Op) {
 	p0 := ^r>>3&1<<7 | ^rm>>4&1<<6 | ^rm>>3&1<<5 | ^r>>4&1<<4 | 0b0010
 	p1 := ^v&15<<3 | 0b110
 	p2 := 0b10<<5 | ^v>>4&1<<3
-	encoded(0x62, p0, p1, p2, 0x52, 0b11<<6|r&7<<3|rm&7)
+	encoded(nil, 0x62, p0, p1, p2, 0x52, 0b11<<6|r&7<<3|rm&7)
 }
 
 // An element is a dtype in memory.

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package micro
+
+func hasAMX() bool { return false }
