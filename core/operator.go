@@ -49,6 +49,7 @@ type attributes interface {
 	lower(b *op.Builder, in []op.View) []op.View
 	outputs() int
 	appendKey(key []byte) []byte
+	object() []byte
 	// overlaid returns the attributes with those of a JSON object set over them.
 	overlaid(object []byte) (attributes, error)
 }
@@ -104,6 +105,11 @@ func (a *typedAttributes[A]) appendKey(key []byte) []byte {
 	return appendValue(key, reflect.ValueOf(&a.value).Elem())
 }
 
+func (a *typedAttributes[A]) object() []byte {
+	object, _ := json.Marshal(a.value) // fails only for a float that is not finite, which no default is
+	return object
+}
+
 func (a *typedAttributes[A]) overlaid(object []byte) (attributes, error) {
 	changed := *a
 	decoder := json.NewDecoder(bytes.NewReader(object))
@@ -132,6 +138,9 @@ func (o *Operator) Inputs() []string { return slices.Clone(o.inputs) }
 
 // DTypes returns the dtypes that the first input may have.
 func (o *Operator) DTypes() dtype.Set { return o.types }
+
+// Defaults returns a JSON object of the operator's attributes, with the values that they have unless they are given.
+func (o *Operator) Defaults() json.RawMessage { return o.defaults.object() }
 
 // Bind gives the operator the attributes in a JSON object, and defaults for the rest.
 func (o *Operator) Bind(attrs json.RawMessage) (Bound, error) {
