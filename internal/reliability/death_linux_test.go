@@ -124,26 +124,32 @@ func TestKillsAtRandomMoments(t *testing.T) {
 			dev, err := core.Open(t.Context(), "faulty", silent, carrier)
 			must(t, err)
 			var workers sync.WaitGroup
+			var killed atomic.Bool
 			for worker := range 16 {
 				workers.Go(func() {
 					for round := 0; ; round++ {
 						// Sizes run from one element to more than a transfer's chunk.
 						if err := work(t.Context(), dev, worker*1000+round, 1<<((worker+round*round)%21)); err != nil {
-							wantError(t, err, core.ErrBackendLost)
+							if wantError(t, err, core.ErrBackendLost); !killed.Load() {
+								t.Errorf("before the kill, got %v", err)
+							}
 							return
 						}
 						checked.Add(1)
 					}
 				})
 			}
-			time.Sleep(time.Duration(random.Int64N(int64(40 * time.Millisecond))))
+			// Counting results puts the kill amid the work, however busy the machine is.
+			for due := checked.Load() + random.Int64N(64); checked.Load() < due && !t.Failed(); {
+				time.Sleep(100 * time.Microsecond)
+			}
+			time.Sleep(time.Duration(random.Int64N(int64(time.Millisecond))))
+			killed.Store(true)
 			must(t, syscall.Kill(pidOf(dev), syscall.SIGKILL))
 			workers.Wait()
 			must(t, dev.Close())
 		}
-		if t.Logf("%d kills, %d checked results", kills, checked.Load()); checked.Load() == 0 {
-			t.Error("no work was done between the kills")
-		}
+		t.Logf("%d kills, %d checked results", kills, checked.Load())
 	})
 }
 
