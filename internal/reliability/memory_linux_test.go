@@ -4,6 +4,9 @@ import (
 	"os"
 	"runtime"
 	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/tenon/tenon/core"
 )
@@ -154,4 +157,16 @@ func TestMemoryStaysFlat(t *testing.T) {
 		runtime.GC()
 		return memory(t, dev).InUse == 0
 	})
+}
+
+func TestIdleDeviceReturnsItsPool(t *testing.T) {
+	t.Parallel()
+	var log logBook
+	dev := open(t, target(), log.at(hclog.Debug))
+	core.FromSlice(dev, make([]byte, mebibyte), mebibyte).Free()
+	time.Sleep(4 * time.Second) // asking would count as use
+	log.await(t, "returning pooled memory")
+	if stats := memory(t, dev); stats != (core.MemoryStats{Peak: mebibyte}) {
+		t.Errorf("the idle device has %+v", stats)
+	}
 }
