@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/tenon/tenon/backends/cpu/internal/isa"
+	"github.com/tenon/tenon/backends/cpu/internal/tiled"
 	"github.com/tenon/tenon/backends/cpu/internal/workers"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
@@ -78,17 +79,19 @@ type device struct {
 	level  isa.Level
 	policy core.BlockPolicy
 	pool   *workers.Pool
-	// room is the bytes that Alloc may still hand out.
-	room int
+	heap   heap
+	maps   tiled.Library
 }
 
 func newDevice(level isa.Level, threads int) *device {
-	return &device{
+	d := &device{
 		level:  level,
 		policy: blockPolicy{level: level, threads: threads},
 		pool:   workers.New(threads),
-		room:   memoryLimit(),
+		heap:   heap{room: memoryLimit(), owners: map[sdk.Ptr]*mapping{}},
 	}
+	d.maps.Engine = tiled.Engine{Level: level, Policy: d.policy, Pool: d.pool}
+	return d
 }
 
 func (d *device) BlockPolicy() core.BlockPolicy { return d.policy }

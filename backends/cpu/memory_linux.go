@@ -2,7 +2,9 @@ package cpu
 
 import "golang.org/x/sys/unix"
 
-// preferHugePages spares a block most of its page faults and TLB misses.
-func preferHugePages(block []byte) {
-	_ = unix.Madvise(block, unix.MADV_HUGEPAGE) // a kernel without huge pages refuses, and the block works all the same
-}
+// Both of these are advice, and memory works all the same if the kernel refuses it.
+
+func preferHugePages(pages []byte) { _ = unix.Madvise(pages, unix.MADV_HUGEPAGE) }
+
+// discard gives pages back to the system, and leaves them readable.
+func discard(pages []byte) { _ = unix.Madvise(pages, unix.MADV_DONTNEED) }

@@ -3,3 +3,5 @@
 package cpu
 
 func preferHugePages([]byte) {}
+
+func discard([]byte) {}

@@ -22,7 +22,7 @@ var (
 )
 
 // Apply returns code(x, others...) for floats. Codes that are not composed here go to [lanes.Value.Apply].
-func Apply(code op.Code, x value, others ...value) value {
+func Apply(code op.Code, x lanes.Value, others ...lanes.Value) lanes.Value {
 	if f, ok := unary[code]; ok {
 		return f(x)
 	}

@@ -106,68 +106,6 @@ func plainTwin(o operation) twin {
 	}
 }
 
-func loadTwin(t dtype.DType) twin {
-	switch t {
-	case dtype.U8:
-		return extend[uint8](0)
-	case dtype.U16:
-		return extend[uint16](0)
-	case dtype.BF16:
-		return extend[uint16](16)
-	case dtype.F16:
-		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			for i, element := range slice[dtype.Float16](a, f.width) {
-				lanesAt[float32](f, f.self)[i] = element.Float32()
-			}
-		}
-	default:
-		return func(f *frame, a, _ sdk.Ptr, _ *instruction) { f.copyBlock(f.self, a) }
-	}
-}
-
-func extend[T uint8 | uint16](shift uint) twin {
-	return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-		x := lanesAt[uint32](f, f.self)
-		for i, element := range slice[T](a, f.width) {
-			x[i] = uint32(element) << (shift & 31)
-		}
-	}
-}
-
-func storeTwin(t dtype.DType) twin {
-	switch t {
-	case dtype.U8:
-		return truncate[uint8]
-	case dtype.U16:
-		return truncate[uint16]
-	case dtype.BF16:
-		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			elements := slice[uint16](a, min(f.remaining, f.width))
-			for i, bits := range slice[uint32](f.self, len(elements)) {
-				elements[i] = uint16(toBF16(bits))
-			}
-		}
-	case dtype.F16:
-		return func(f *frame, a, _ sdk.Ptr, _ *instruction) {
-			for i, lane := range lanesAt[float32](f, f.self)[:min(f.remaining, f.width)] {
-				slice[dtype.Float16](a, f.width)[i] = dtype.NewFloat16(float64(lane))
-			}
-		}
-	default:
-		// Wider elements take several blocks, and the operand's offset says which this is.
-		return func(f *frame, a, _ sdk.Ptr, in *instruction) {
-			copy(lanesAt[byte](f, a), f.x[:min(max(f.remaining*t.Size()-in.a.offset, 0), 4*f.width)])
-		}
-	}
-}
-
-func truncate[T uint8 | uint16](f *frame, a, _ sdk.Ptr, _ *instruction) {
-	elements := slice[T](a, f.width)
-	for i, lane := range lanesAt[uint32](f, f.self)[:min(f.remaining, f.width)] {
-		elements[i] = T(lane)
-	}
-}
-
 func gatherTwin[T int32 | int64](f *frame, a, _ sdk.Ptr, _ *instruction) {
 	x := lanesAt[T](f, f.self)
 	for i, offset := range x {

@@ -68,6 +68,8 @@ func floatTwin[T float, W word](o operation) twin {
 				x[i] /= y[i]
 			}
 		}
+	case o.kind == compute && o.code == op.Exp && o.dtype == dtype.F32:
+		return expF32
 	case o.kind == compute && o.to == dtype.BF16:
 		return roundToBF16
 	default:
@@ -88,18 +90,21 @@ func polynomialTwin[T float](f *frame, coefficients, _ sdk.Ptr, in *instruction)
 	f.copyBlock(f.self, f.spareAt(0))
 }
 
-func roundToBF16(f *frame, _, _ sdk.Ptr, _ *instruction) {
-	x := lanesAt[uint32](f, f.self)
-	for i, bits := range x {
-		x[i] = toBF16(bits)
+// expF32 works in f64, where a short series is enough and the scale cannot overflow.
+func expF32(f *frame, _, _ sdk.Ptr, _ *instruction) {
+	const rounder = 0x1.8p52 + 1023 // leaves the power of two's exponent field in the low bits
+	x := lanesAt[float32](f, f.self)
+	for i, lane := range x {
+		twos := float64(lane) * math.Log2E
+		if math.Abs(twos) > 200 {
+			twos = math.Copysign(200, twos)
+		}
+		whole := twos + rounder
+		r := (twos - (whole - rounder)) * math.Ln2
+		square := r * r
+		sum := 1 + r + square*(1.0/2+r*(1.0/6)+square*(1.0/24+r*(1.0/120)+square*(1.0/720+r*(1.0/5040))))
+		x[i] = float32(sum * math.Float64frombits(math.Float64bits(whole)<<52))
 	}
-}
-
-func toBF16(bits uint32) uint32 {
-	if bits<<1 > 0xff<<24 {
-		return 0xffff
-	}
-	return (bits + 0x7fff + bits>>16&1) >> 16
 }
 
 func sizeOf[T number]() int { return int(unsafe.Sizeof(T(0))) }

@@ -7,7 +7,6 @@ import (
 	"github.com/tenon/tenon/backends/cpu/internal/isa"
 	"github.com/tenon/tenon/backends/cpu/internal/lanes"
 	"github.com/tenon/tenon/core"
-	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 )
 
@@ -50,7 +49,7 @@ func (p *plan) bestLayout() layout {
 	if p.reduced != none {
 		free--
 	}
-	best, work := layout{cycles: math.Inf(1)}, p.work()
+	best := layout{cycles: math.Inf(1)}
 	consider := func(row int, axes ...int) {
 		l := p.cut(space{row, axes})
 		// A row that would leave half of AVX-512's block empty is quicker in AVX2's.
@@ -58,7 +57,7 @@ func (p *plan) bestLayout() layout {
 			l.level = min(l.level, isa.AVX2)
 		}
 		l.width = lanes.Width(l.level)
-		if l.cycles = p.estimate(&l, work); l.cycles < best.cycles {
+		if l.cycles = p.estimate(&l); l.cycles < best.cycles {
 			best = l
 		}
 	}
@@ -132,7 +131,9 @@ func (p *plan) cut(s space) layout {
 		width = max(tile/allRows, transposeSide)
 		rows = max(tile/min(width, allLanes), transposeSide)
 	case p.reduced == s.row && p.revisits():
-		width = min(max(residentBytes/4/allRows, transposeSide), tile)
+		if width = min(max(residentBytes/4/allRows, transposeSide), tile); allLanes < 2*width {
+			width = allLanes
+		}
 	}
 	switch {
 	case p.reduced == s.row:
@@ -179,99 +180,7 @@ func (p *plan) revisits() bool {
 // varies reports whether a node changes along a row. In a map that does not reduce, all count as doing so.
 func (p *plan) varies(id op.NodeID) bool { return p.reduced == none || p.variation[id].Has(p.reduced) }
 
-// instructions estimates what a node costs, in simple instructions on one block.
-func instructions(n op.Node) int {
-	blocks := max(n.DType.Size()/4, 1)
-	switch {
-	case n.Code == op.Const || n.Code == op.Param || n.Code == op.Bitcast:
-		return 0
-	case n.Code == op.Div || n.Code == op.Sqrt:
-		return 4 * blocks
-	case n.Code == op.Exp || n.Code >= op.Log && n.Code <= op.Log10:
-		return 8 * blocks
-	case n.Code == op.Gather || n.Code == op.Rem || n.Code > op.Exp && !n.Code.Reduces():
-		return 24 * blocks
-	default:
-		return blocks
-	}
-}
-
-// work estimates the cycles that one block takes.
-func (p *plan) work() float64 {
-	const cyclesEach = 6
-	total := 2 + len(p.Stores)
-	for id, n := range p.Nodes {
-		if p.varies(op.NodeID(id)) || n.Code.Reduces() {
-			total += instructions(n)
-		}
-	}
-	return float64(cyclesEach * total)
-}
-
-// estimate returns the cycles that a layout takes for each element.
-func (p *plan) estimate(l *layout, work float64) float64 {
-	const (
-		perProgram, perRow = 100, 10
-		// perFinish combines a row's lanes, and perRun is the wait for memory at the start of a contiguous run.
-		perFinish, perRun = 40, 80
-		bytesPerCycle     = 32
-		// perScalar is for an element that goes by itself: in a gather, or a running product of floats.
-		perScalar = 3
-	)
-	rows, width := l.extent[l.row], l.extent[l.lanes[0]]*p.inner(l.space)
-	elements := float64(rows * width)
-	row := perRow + work*float64(ceilDiv(width, l.width))
-	for _, n := range p.Nodes {
-		if n.Code.Reduces() && l.row != p.reduced {
-			row += perFinish
-		}
-		if n.Code == op.Gather && !p.wholeRuns(&p.operands[n.Imm], n.Args[0], l.space) {
-			row += perScalar * float64(width)
-		}
-	}
-	if p.running != none && l.row != p.reduced && p.Nodes[p.running].Code == op.Mul && p.Nodes[p.running].DType == dtype.F64 {
-		row += perScalar * float64(width)
-	}
-	tile := float64(perProgram*(1+2*slices.Max(p.stages))) + row*float64(rows)
-	for i := range p.operands {
-		o := &p.operands[i]
-		if !o.plain() || !p.inBody(o) {
-			continue
-		}
-		all, here := o.count(p.Shape), o.count(l.extent)
-		if all*o.dtype.Size() > residentBytes {
-			elements, bytes := o.run(l.extent)
-			tile += float64(here/elements) * (perRun + float64(bytes)/bytesPerCycle)
-		}
-		if p.access(o, l.space) == staged {
-			s := p.newStage(o, l.space, l.extent)
-			copying := s.cycles(p.Level)
-			if all == here && !o.written {
-				// It is the same in every tile, and is copied once for many.
-				copying *= max(elements/float64(op.Elements(p.Shape)), 1.0/16)
-			}
-			tile += copying
-		}
-	}
-	return tile / elements
-}
-
 // inBody reports whether an operand is used at each element, rather than once a row.
 func (p *plan) inBody(o *operand) bool {
 	return p.reduced == none || !o.written || o.strides[p.reduced] != 0
-}
-
-// run returns how many of an operand's elements within a tile lie together in memory, and the bytes that they span.
-func (o *operand) run(extent []int) (n, reach int) {
-	// The processor's own prefetching crosses a gap of this size.
-	const gap = 256
-	n, reach = 1, o.dtype.Size()
-	used := make([]bool, len(extent))
-	for axis := 0; axis < len(extent); axis++ {
-		if stride := abs(o.strides[axis]); !used[axis] && stride != 0 && stride < reach+gap && extent[axis] > 1 {
-			n, reach = n*extent[axis], reach+stride*(extent[axis]-1)
-			used[axis], axis = true, -1
-		}
-	}
-	return n, reach
 }

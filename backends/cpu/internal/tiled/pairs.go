@@ -11,16 +11,24 @@ import (
 // rotation do, into one of twice the size. That is contiguous, where each alone was not.
 func pairStores(m *op.Map, outputs []operand) {
 	for i, first := range m.Outputs {
-		size, second := first.DType.Size(), first
-		second.Offset++
-		j := slices.IndexFunc(m.Outputs, second.Same)
-		if j < 0 || !outputs[i].plain() || !outputs[j].plain() || outputs[j].dtype != outputs[i].dtype ||
-			!first.DType.In(dtype.Floats) || size == 1 || !slices.Contains(outputs[i].strides, 2*size) {
+		j, size := neighbour(m, i), first.DType.Size()
+		if j < 0 || !first.DType.In(dtype.Floats) || size == 1 || !slices.Contains(outputs[i].strides, 2*size) {
+			continue
+		}
+		taken := outputs[i].dtype != first.DType || outputs[j].dtype != first.DType
+		if taken || m.Stores[i].Indexed && m.Stores[i].Index != m.Stores[j].Index {
 			continue
 		}
 		m.Stores[i].Value = pair(m, m.Stores[i].Value, m.Stores[j].Value)
 		outputs[i].dtype, outputs[j].dtype = m.Nodes[m.Stores[i].Value].DType, 0
 	}
+}
+
+// neighbour returns the output that lies one element after the given one, or -1.
+func neighbour(m *op.Map, output int) int {
+	next := m.Outputs[output]
+	next.Offset++
+	return slices.IndexFunc(m.Outputs, next.Same)
 }
 
 // pair adds a node that has the bits of two floats side by side.

@@ -105,12 +105,13 @@ func (g *grower) reduction(x op.Expr) op.Expr {
 
 func (g *grower) store() {
 	x, shape := g.grow(g.random.IntN(4)), slices.Clone(g.shape)
-	if g.reduces && g.random.IntN(2) == 0 {
+	switch {
+	case g.reduces && g.random.IntN(2) == 0:
 		x, shape[g.axis] = g.reduction(g.number(g.dtype(numbers), 2)), 1
 		g.loop.Store(g.view(x.DType(), shape, false), x.Add(pick(g.bench, x, x.Const(1))))
-	} else if g.random.IntN(5) == 0 {
+	case g.random.IntN(5) == 0:
 		g.loop.StoreAt(g.view(x.DType(), append(shape, 3), false), g.index(1), x)
-	} else {
+	default:
 		g.loop.Store(g.view(x.DType(), shape, false), x)
 	}
 }
@@ -176,6 +177,9 @@ func TestAlternatingOutputs(t *testing.T) {
 		loop := b.Loop(shape)
 		loop.Store(odd, loop.Load(even).Neg())
 		loop.Store(even, loop.Load(odd).Add(loop.Load(b.view(element, shape, true))))
+		rows, index := b.view(element, append(slices.Clone(shape), 3, 2), false), loop.Index(0).Plus(-1)
+		loop.StoreAt(rows.At(-1, 0), index, loop.Raw(odd))
+		loop.StoreAt(rows.At(-1, 1), pick(b, index, index.Plus(1)), loop.Raw(even))
 		loop.End()
 		b.checkExactly(t)
 	})
