@@ -27,12 +27,15 @@ func (a arch) String() string {
 	switch {
 	case a.portable:
 		return fmt.Sprintf("compute_%d", a.capability)
-	case a.capability == hopper && a.exact:
+	case a.isHopper():
 		return "sm_90a"
 	default:
 		return fmt.Sprintf("sm_%d", a.capability)
 	}
 }
+
+// isHopper reports whether code may use the instructions of sm_90a.
+func (a arch) isHopper() bool { return a.capability == hopper && a.exact }
 
 // overlapsKernels reports whether the dialect's await_inputs waits.
 func (a arch) overlapsKernels() bool { return a.capability >= hopper }

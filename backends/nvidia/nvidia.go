@@ -81,7 +81,7 @@ func (d *device) MatMul(m *op.MatMul) (sdk.Kernel, error) { return d.products.Ma
 
 func (d *device) Specializations() []sdk.Specialization {
 	chip := tensorcore.Chip{Device: d.Device, Capability: d.arch.capability}
-	if d.arch == (arch{capability: hopper}) {
+	if d.arch.isHopper() {
 		chip.EncodeMap = d.context.cuda.EncodeTensorMap
 	}
 	return append(chip.Specializations(), d.Device.Specializations()...)
