@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // A Tokenizer encodes text in four steps: it picks out added tokens, such as
@@ -37,7 +39,7 @@ type model interface {
 func (t *Tokenizer) Encode(text string) []int64 {
 	ids := slices.Clone(t.prefix)
 	first := true
-	for raw := range t.added.segments(strings.ToValidUTF8(text, "\uFFFD")) {
+	for raw := range t.added.segments(validUTF8(text)) {
 		for s := range t.addedNormal.segments(t.normalize(raw.text)) {
 			for _, word := range t.split(s.text, first) {
 				ids = t.model.encode(ids, word)
@@ -117,12 +119,21 @@ func (s *Stream) Next(ids ...int64) string {
 		end += size
 	}
 	s.partial = text[end:]
-	return strings.ToValidUTF8(text[:end], "\uFFFD")
+	return validUTF8(text[:end])
 }
 
 // Flush ends the text: it returns U+FFFD if the last character is incomplete.
 func (s *Stream) Flush() string {
-	rest := strings.ToValidUTF8(s.partial, "\uFFFD")
+	rest := validUTF8(s.partial)
 	s.partial = ""
 	return rest
+}
+
+// validUTF8 puts U+FFFD for each broken character, as Hugging Face does.
+// Unlike [strings.ToValidUTF8], it gives the same text however a stream is cut.
+func validUTF8(text string) string {
+	if !utf8.ValidString(text) {
+		text, _ = unicode.UTF8.NewDecoder().String(text) // it replaces, and never fails
+	}
+	return text
 }

@@ -48,6 +48,7 @@ def save_gguf(model: LlamaForCausalLM) -> None:
     w.add_head_count(c.num_attention_heads)
     w.add_head_count_kv(c.num_key_value_heads)
     w.add_key_length(c.head_dim)
+    w.add_value_length(c.head_dim)
     w.add_rope_freq_base(ROPE["rope_theta"])
     w.add_layer_norm_rms_eps(c.rms_norm_eps)
 
@@ -70,7 +71,7 @@ def save_gguf(model: LlamaForCausalLM) -> None:
         x = tensor.detach().numpy()
         if "q_proj" in name or "k_proj" in name:
             x = x.reshape(-1, 2, c.head_dim // 2, c.hidden_size).swapaxes(1, 2).reshape(x.shape)
-        kind = gguf.GGMLQuantizationType.BF16
+        kind = gguf.GGMLQuantizationType.BF16 if x.ndim == 2 else gguf.GGMLQuantizationType.F32
         w.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(x, kind), raw_dtype=kind)
     w.write_header_to_file()
     w.write_kv_data_to_file()
