@@ -35,6 +35,9 @@ class Timing(TypedDict):
 
 def draw(spec: Array) -> Tensor:
     shape, dtype = spec["shape"], DTYPES[spec["dtype"]]
+    if "range" in spec:
+        low, high = spec["range"]
+        return torch.empty(shape, device=DEVICE).uniform_(low, high).to(dtype)
     if "strides" not in spec:
         return torch.randn(shape, dtype=dtype, device=DEVICE)
     strides, offset = spec["strides"], spec.get("offset", 0)

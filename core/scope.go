@@ -106,8 +106,22 @@ func (s *Scope) NewScope() *Scope {
 	return inner
 }
 
+// NewScope opens a scope on t's device, whose kept tensors go to the scope that t is in.
+// With [Scope.Use], a function frees what it computes on the way, and leaves its result beside its argument.
+func (t *Tensor) NewScope() *Scope {
+	h, _ := t.home() // a failed tensor reports that when it is used
+	inner := h.device.NewScope()
+	inner.parent = h.scope
+	return inner
+}
+
 // Use returns a view of x that is in the scope, so that what is computed from it is too. X stays as it is.
-func (s *Scope) Use(x *Tensor) *Tensor { return aliasOperator.with(none{}).on(s, x) }
+func (s *Scope) Use(x *Tensor) *Tensor {
+	if err := x.check(); err != nil {
+		return failed(x.Device(), err, 1)[0]
+	}
+	return aliasOperator.with(none{}).on(s, x)
+}
 
 // Keep takes x out of the scope, so that it outlives it, and returns x.
 // It goes to the scope that s was opened from, if there is one.
