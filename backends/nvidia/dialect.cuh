@@ -43,6 +43,12 @@ DEVICE void prefetch(const void* address, int bytes) {
 }
 #endif
 
+DEVICE Vector<unsigned, 4> read_once(const Vector<unsigned, 4>* from) {
+  Vector<unsigned, 4> v;
+  asm volatile("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(v[0]), "=r"(v[1]), "=r"(v[2]), "=r"(v[3]) : "l"(from));
+  return v;
+}
+
 DEVICE int afresh(int x) {
   asm volatile("" : "+r"(x));
   return x;
@@ -52,9 +58,6 @@ DEVICE int afresh(int x) {
 #define PTX(Type, constraint, instruction, ...) \
   [&] { Type result; asm(instruction : "=" constraint(result) : __VA_ARGS__); return result; }()
 
-DEVICE unsigned and_or(unsigned x, unsigned kept, unsigned set) {
-  return PTX(unsigned, "r", "lop3.b32 %0, %1, %2, %3, 0xea;", "r"(x), "r"(kept), "r"(set));
-}
 DEVICE float fast_exp2(float x) { return PTX(float, "f", "ex2.approx.ftz.f32 %0, %1;", "f"(x)); }
 DEVICE float fast_reciprocal(float x) { return PTX(float, "f", "rcp.approx.ftz.f32 %0, %1;", "f"(x)); }
 DEVICE float fast_div(float x, float y) { return PTX(float, "f", "div.full.f32 %0, %1, %2;", "f"(x), "f"(y)); }

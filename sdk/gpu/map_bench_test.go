@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/internal/gputest"
 	"github.com/tenon/tenon/sdk"
@@ -28,7 +27,7 @@ func BenchmarkBlockPolicy(b *testing.B) {
 		b.Run(c.name+"/policy", func(b *testing.B) { c.time(b, gputest.Real(b)) })
 		b.Run(c.name+"/fixed", func(b *testing.B) {
 			d := gputest.Real(b)
-			d.(interface{ SetPolicy(core.BlockPolicy) }).SetPolicy(fixedBlocks{d.BlockPolicy(), 256, 16})
+			setPolicy(d, fixedBlocks{d.BlockPolicy(), 256, 16})
 			c.time(b, d)
 		})
 	}

@@ -54,7 +54,7 @@ func (p *printer) input(body *method, id op.NodeID) string {
 
 // decode returns the expression for a node that follows from a map's windows or their patterns, if it is one.
 func (p *printer) decode(body *method, id op.NodeID) (_ string, ok bool) {
-	node, windows := p.m.Nodes[id], p.t.windows
+	windows := p.t.windows
 	if len(windows.of) == 0 || body.part != &p.chunk {
 		return "", false
 	}
@@ -62,14 +62,7 @@ func (p *printer) decode(body *method, id op.NodeID) (_ string, ok bool) {
 		return strings.TrimPrefix(pattern.base+" + "+p.offset(body, id, pattern, 0), " + "), true
 	}
 	if windows.of[id] != nil {
-		name, byteInside := p.window(body, id)
-		return fmt.Sprintf("%s.get(r, %s)", name, byteInside), true
-	}
-	if node.Code == op.Cast && node.DType == dtype.F32 {
-		if f, ok := windows.field(p.m, node.Args[0]); ok {
-			name, byteInside := p.window(body, f.gather)
-			return fmt.Sprintf("%s.field(r, %s, %s, %#x, %d)", name, byteInside, p.value(body, f.shift), f.mask, f.bias), true
-		}
+		return p.pick(body, id), true
 	}
 	return "", false
 }
@@ -104,15 +97,15 @@ func (p *printer) addScaled(body *method, sum op.NodeID) bool {
 	return false
 }
 
-// window returns the name of the window that a gather picks from, and the expression for its pick.
-func (p *printer) window(body *method, gather op.NodeID) (name, byteInside string) {
+// pick returns the expression for a gather from a window.
+func (p *printer) pick(body *method, gather op.NodeID) string {
 	w := p.t.windows.of[gather]
 	if !slices.Contains(p.windows, w) {
 		p.windows = append(p.windows, w)
 	}
 	patch := fmt.Sprintf("Window<%d, %s, %d, %d>", w.operand, p.t.access[w.operand].across, w.end-w.start, w.alignment)
-	name = p.declare(body, w.operand, patch, fmt.Sprintf("window%d", slices.Index(p.windows, w)), fmt.Sprintf(", %s + %d", w.base, w.start))
-	return name, p.offset(body, gather, p.t.windows.patterns[p.m.Nodes[gather].Args[0]], w.start)
+	name := p.declare(body, w.operand, patch, fmt.Sprintf("window%d", slices.Index(p.windows, w)), fmt.Sprintf(", %s + %d", w.base, w.start))
+	return fmt.Sprintf("%s.get(r, %s)", name, p.offset(body, gather, p.t.windows.patterns[p.m.Nodes[gather].Args[0]], w.start))
 }
 
 // offset returns the expression for a pattern's offset from a start, at the element i.

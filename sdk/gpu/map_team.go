@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/op"
 )
 
 // tileTeams plans a frame whose rows are shared by teams of threads, for the kind and passes that the problem gives.
@@ -110,9 +111,9 @@ func (t *tiling) cacheBytes() int {
 	return max(min(t.launch.Cached*rows*elementBytes, t.limits.SharedBytes-declared), 0)
 }
 
-// leastBlocks returns how many blocks must fit on a processor, for those that cache their rows to take turns at memory.
+// leastBlocks returns how many blocks must fit on a processor, where a few large ones take turns at memory.
 func (t *tiling) leastBlocks() int {
-	if t.cacheBytes() == 0 {
+	if t.cacheBytes() == 0 && (!t.interleaved || t.kernel != "scan") {
 		return 0
 	}
 	return max(residentThreads/t.threadBound(), 1)
@@ -122,6 +123,16 @@ func (t *tiling) leastBlocks() int {
 func (t *tiling) prefetched() (mask uint) {
 	for i, o := range t.operands {
 		if t.launch.Prefetched > 0 && o.dtype != 0 && !o.written && (o.packed || o.strides[along] == 1 && o.extent == 0) {
+			mask |= 1 << i
+		}
+	}
+	return mask
+}
+
+// readOnce returns a bit for each matrix of a product. A model's weights then pass through the cache and leave its state there.
+func (t *tiling) readOnce() (mask uint) {
+	for i, o := range t.operands {
+		if t.matrixVector && t.access[i].along == unitStride && t.bytes(o) == op.Elements(t.lengths)*o.dtype.Size() {
 			mask |= 1 << i
 		}
 	}

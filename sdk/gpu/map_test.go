@@ -92,6 +92,10 @@ func packedCases() (cases []mapCase) {
 	return cases
 }
 
+func setPolicy(d sdk.Device, policy core.BlockPolicy) {
+	d.(interface{ SetPolicy(core.BlockPolicy) }).SetPolicy(policy)
+}
+
 // The profiles take turns at the cases, unless TENON_FULL asks for all on each.
 func TestMapsAndScansMatchTheReference(t *testing.T) {
 	backends := gputest.Backends()
@@ -99,6 +103,10 @@ func TestMapsAndScansMatchTheReference(t *testing.T) {
 		t.Run(backend.Name(), func(t *testing.T) {
 			t.Parallel()
 			d := gputest.Open(t, backend)
+			// A real chip would take nearly all of these for small problems.
+			limits := d.BlockPolicy().Limits()
+			limits.Processors = sim.Warp32.Limits().Processors
+			setPolicy(d, gpu.NewPolicy(limits))
 			for i, c := range slices.Concat(elementwiseCases(), teamCases(), packedCases()) {
 				if i%len(backends) == turn || os.Getenv("TENON_FULL") != "" {
 					c.check(t, d)

@@ -191,7 +191,7 @@ func (t *tiling) constants(params int) string {
 	fmt.Fprintf(&text, "using index_t = %s;\n", index)
 	fmt.Fprintf(&text, "constexpr int AXES = %d, OPERANDS = %d, PARAMS = %d;\n", t.axes, len(t.operands), params)
 	fmt.Fprintf(&text, "constexpr int ROWS = %d, WIDTH = %d, CHUNKS = %d, EDGE = %d;\n", t.height, t.width, t.chunks, t.edge)
-	fmt.Fprintf(&text, "constexpr int THREADS = %d;\n", t.threadBound())
+	fmt.Fprintf(&text, "constexpr int THREADS = %d, READ_ONCE = %#x;\n", t.threadBound(), t.readOnce())
 	text.WriteString("#include \"patch.cuh\"\n")
 	if t.stateBytes > 0 {
 		t.printTeamConstants(&text)

@@ -211,29 +211,3 @@ func (f frame) rowAlignment(o operand, unit int) int {
 	}
 	return 1 << bits.TrailingZeros(uint(unit|vectorBytes))
 }
-
-// A field is some bits of a byte in a window: (byte >> shift & mask) + bias.
-type field struct {
-	gather, shift op.NodeID
-	mask, bias    int
-}
-
-// field reports whether an i32 node is a field, as the code of a packed weight is.
-func (ws windows) field(m *op.Map, id op.NodeID) (f field, ok bool) {
-	constant := func(code op.Code) (int, bool) {
-		node := m.Nodes[id]
-		if node.Code != code || node.DType != dtype.I32 || m.Nodes[node.Args[1]].Code != op.Const {
-			return 0, false
-		}
-		id = node.Args[0]
-		return int(int32(m.Nodes[node.Args[1]].Imm)), true
-	}
-	f.bias, _ = constant(op.Add)
-	if f.mask, ok = constant(op.And); !ok || m.Nodes[id].Code != op.Shr {
-		return f, false
-	}
-	widened := m.Nodes[m.Nodes[id].Args[0]]
-	f.gather, f.shift = widened.Args[0], m.Nodes[id].Args[1]
-	return f, widened.Code == op.Cast && ws.of[f.gather] != nil && ws.patterns[f.shift] != nil &&
-		ws.patterns[f.shift].highest()+bits.Len(uint(f.mask)) <= 8 && max(f.bias, -f.bias) <= math.MaxUint8
-}

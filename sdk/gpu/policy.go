@@ -27,6 +27,8 @@ const (
 	scalarTile = 16
 	// heldTile is the elements of a row that a thread keeps in registers between passes.
 	heldTile = 32
+	// prefetchedBytes is about the most that stays in the cache until it is used.
+	prefetchedBytes = 6 << 20
 	// columnThreads is the largest block for interleaved rows.
 	columnThreads = 512
 )

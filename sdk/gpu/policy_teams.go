@@ -40,34 +40,58 @@ func (p policy) rowsLaunch(problem core.Problem) core.Launch {
 	if problem.Passes > 1 {
 		return p.passesLaunch(problem)
 	}
-	tile, most := max(scalarTile, problem.Vector), 2*usualThreads
-	if problem.Rows < p.Processors {
-		most = residentThreads
+	var launch core.Launch
+	switch tile, few := max(scalarTile, problem.Vector), problem.Rows < p.Processors; {
+	case problem.Kind == core.KernelScan && few && problem.Vector > 1:
+		launch = p.team(problem.Length, 2*tile, residentThreads/2)
+	case problem.Kind == core.KernelScan:
+		launch = p.team(problem.Length, tile, usualThreads)
+	case few:
+		launch = p.team(problem.Length, tile, residentThreads)
+	default:
+		launch = p.team(problem.Length, tile, residentThreads/2)
 	}
-	launch := p.team(problem.Length, tile, most)
 	launch.Splits = p.fillingSplits(problem, launch)
 	return launch
 }
 
 // passesLaunch keeps a row on the chip: in registers, in shared memory, or in those of several blocks.
 func (p policy) passesLaunch(problem core.Problem) core.Launch {
-	tile, batch := heldTile, max(batchAccesses*problem.Vector, scalarTile)
-	if problem.Vector == 1 {
+	elementBytes, tile := problem.DType.Size()*problem.Streams, heldTile
+	if problem.Vector == 1 || elementBytes > 8 {
 		tile = scalarTile
 	}
-	rowBytes := problem.Length * problem.DType.Size() * problem.Streams
-	if launch := p.team(problem.Length, tile, 2*usualThreads); p.batches(problem, launch) == 1 {
+	rowBytes := problem.Length * elementBytes
+	if launch := p.team(problem.Length, tile, residentThreads/2); p.batches(problem, launch) == 1 {
 		return launch
 	}
-	if launch := p.team(problem.Length, scalarTile, usualThreads); p.batches(problem, launch)*problem.Rows <= 4*p.Processors && p.batches(problem, launch) <= p.Processors {
-		launch.Splits = p.batches(problem, launch)
+	// Rows that the registers of the whole device nearly hold are split at every batch.
+	launch := p.team(problem.Length, tile, usualThreads)
+	if batches := p.batches(problem, launch); batches <= p.Processors && batches*problem.Rows <= 8*p.Processors {
+		launch.Splits = batches
 		return launch
 	}
-	launch := p.team(problem.Length, batch, residentThreads/2)
-	room := p.SharedBytes * 15 / 32 // leaves room for a second block
-	launch.Splits = min(max(ceilDiv(rowBytes, room), p.Processors/problem.Rows), p.batches(problem, launch), p.Processors)
-	return p.cached(problem, launch, room)
+	batch := max(batchAccesses*problem.Vector, scalarTile)
+	for _, blocks := range []int{4, 2, 1} {
+		// A block that has a processor to itself leaves it idle between passes, so it must have few.
+		if rowBytes <= p.room(blocks) && problem.Rows >= p.Processors && (blocks > 1 || problem.Passes == 2) {
+			launch = p.cached(problem, p.team(problem.Length, batch, residentThreads/blocks), p.room(blocks))
+			launch.Wave = blocks * p.Processors
+			launch.Prefetched = prefetchedBytes / launch.Wave / elementBytes
+			return launch
+		}
+	}
+	launch = p.team(problem.Length, batch, residentThreads/4)
+	if launch.Splits = max(ceilDiv(rowBytes, p.room(4)), p.Processors/problem.Rows); launch.Splits <= p.Processors {
+		return p.cached(problem, launch, p.room(4))
+	}
+	launch = p.team(problem.Length, batch, residentThreads)
+	launch.Splits = p.Processors
+	return p.cached(problem, launch, p.room(1))
 }
+
+// room returns the shared memory for the rows of each of the blocks on a processor, less what a block needs besides.
+func (p policy) room(blocks int) int { return max(p.SharedBytes/blocks-1536, 0) }
 
 // cached has a block keep as much of its rows as fits in some bytes.
 func (p policy) cached(problem core.Problem, launch core.Launch, room int) core.Launch {
@@ -82,46 +106,53 @@ func (p policy) cached(problem core.Problem, launch core.Launch, room int) core.
 
 // matVecLaunch lets a thread use each element of the vector for several rows.
 func (p policy) matVecLaunch(problem core.Problem) core.Launch {
-	// Much more than this is evicted before it is used.
-	const prefetchedBytes = 6 << 20
-	launch := p.team(problem.Length, max(scalarTile, problem.Vector), usualThreads)
-	launch.RowTile = 2
-	if problem.Vector == packedWidth {
-		launch = p.team(problem.Length, packedWidth, 2*p.WarpWidth)
-		launch.RowTile = 4 / min(problem.Streams, 2)
+	tile, rows, most := max(scalarTile, problem.Vector), 2, usualThreads
+	switch {
+	case problem.Vector == packedWidth:
+		rows, most = 4, 2*p.WarpWidth
+	case problem.Vector > 1 && problem.Length > most*tile:
+		tile, rows = 2*tile, 1
+	case problem.Streams == 1 && problem.Length < most*tile:
+		rows = 4
 	}
-	launch.Prefetched = min(problem.Length, 4096)
+	launch := p.team(problem.Length, tile, most)
+	launch.RowTile, launch.Prefetched = rows, min(problem.Length, 4096)
 	launch.Wave = prefetchedBytes / (launch.Prefetched * problem.DType.Size() * problem.Streams)
-	launch.Splits = p.fillingSplits(problem, launch)
+	if launch.Splits = 1; problem.Rows < p.Processors*rows {
+		launch.Splits = p.fillingSplits(problem, launch)
+	}
 	return launch
 }
 
 // columnsLaunch spreads a block across enough interleaved rows to read whole cache lines, and the rest of it along them.
 func (p policy) columnsLaunch(problem core.Problem) core.Launch {
-	launch := core.Launch{Threads: p.threads(usualThreads), Tile: scalarTile, RowTile: problem.Vector, Splits: 1}
-	accessBytes, lineBytes := problem.Vector*problem.DType.Size(), 256
+	launch := core.Launch{Threads: p.threads(usualThreads), Tile: scalarTile, RowTile: problem.Vector}
+	// Such a block goes over the whole of its rows, since blocks that share them would have to wait for each other.
+	whole := problem.Passes > 1 || problem.Kind == core.KernelScan
+	if whole && problem.Length > 4*scalarTile {
+		launch.Threads, launch.RowTile = p.threads(columnThreads), min(problem.Vector, max(8/problem.DType.Size(), 1))
+	}
 	switch {
-	case problem.Vector > 1:
-		launch.Tile = max(heldTile/problem.Vector, batchAccesses)
-	case problem.Passes > 1 || problem.Kind == core.KernelScan:
-		launch.Threads = p.threads(columnThreads)
-	case problem.Length > 4*scalarTile:
+	case launch.RowTile > 1 && problem.Kind == core.KernelScan:
+		launch.Tile = max(scalarTile/launch.RowTile, batchAccesses)
+	case launch.RowTile > 1:
+		launch.Tile = max(heldTile/launch.RowTile, batchAccesses)
+	case !whole && problem.Length > 4*scalarTile:
 		launch.Tile = 2 * scalarTile
 	}
-	if problem.Passes > 1 {
-		for lineBytes > 64 && lineBytes*problem.Length*problem.Streams > p.SharedBytes*15/32 {
-			lineBytes /= 2
+	const widestLine, narrowestLine = 256, 64 // in bytes
+	accessBytes, room := launch.RowTile*problem.DType.Size(), p.room(residentThreads/launch.Threads)-8<<10
+	slots := min(widestLine/accessBytes, ceilPow2(ceilDiv(problem.Interleaved, launch.RowTile)), launch.Threads/4)
+	for ; whole && slots*accessBytes > narrowestLine; slots /= 2 {
+		fits := problem.Passes == 1 || slots*accessBytes*problem.Length*problem.Streams <= room
+		if fits && problem.Rows/slots/launch.RowTile >= p.Processors*3/4 {
+			break
 		}
-	}
-	slots := min(max(lineBytes/accessBytes, 1), ceilPow2(ceilDiv(problem.Interleaved, problem.Vector)), launch.Threads/4)
-	// Where rows are few, narrower blocks fill the device for less than splitting them would cost.
-	for (problem.Passes > 1 || problem.Kind == core.KernelScan) && slots*accessBytes > 64 && problem.Rows/slots/problem.Vector < p.Processors {
-		slots /= 2
 	}
 	launch.RowThreads = min(launch.Threads/slots, ceilPow2(ceilDiv(problem.Length, launch.Tile)))
 	launch.Splits = p.fillingSplits(problem, launch)
 	if problem.Passes > 1 {
-		launch = p.cached(problem, launch, p.SharedBytes*15/32)
+		launch = p.cached(problem, launch, max(room, 0))
 	}
 	return launch
 }

@@ -55,7 +55,11 @@ template <int OPERAND, class T, Stride ALONG, Stride ACROSS, int WIDTH, int HEIG
   }
 
   DEVICE void fetch(const Arguments& args, Place at) {
-    UNROLL for (int run = 0; run < P::RUNS; run++) runs[run] = load<CELLS>((const Cell*)P::address(args, at, run));
+    UNROLL for (int run = 0; run < P::RUNS; run++) {
+      const Cell* from = (const Cell*)P::address(args, at, run);
+      if constexpr (READ_ONCE >> OPERAND & 1) runs[run] = load_once<CELLS>(from);
+      else runs[run] = load<CELLS>(from);
+    }
   }
 
   // Gathers with one pick for each row.

@@ -76,12 +76,13 @@ struct Scanner {
       const Place at = run_start(first, c);
       const index_t left = afresh(length - at.index());
       UNROLL for (int p = 0; p < PIECES; p++) {
+        if (p * WIDTH >= left) break;
         Target target;
         UNROLL for (int n = 0; n < ROWS * WIDTH; n++) {
           running[c][n / WIDTH].add(elements.get(c, p, n), 0);
           target.set(n / WIDTH, n % WIDTH, running[c][n / WIDTH].result());
         }
-        if ((p + 1) * WIDTH <= left) target.flush(args, at.moved(p * WIDTH));
+        if (!TAIL || (p + 1) * WIDTH <= left) target.flush(args, at.moved(p * WIDTH));
         else flush_tail(target, at.moved(p * WIDTH), left - p * WIDTH);
       }
     }

@@ -27,13 +27,4 @@ template <int OPERAND, Stride ACROSS, int BYTES, int ALIGNMENT> struct Window {
   }
 
   DEVICE u8 get(int r, int byte) const { return word(r, byte / 4) >> byte % 4 * 8; }
-
-  // Returns (get(r, byte) >> shift & mask) + bias, with no conversion and seldom a shift:
-  // the bits stay where they are, in the fraction of a float that makes whole numbers of them.
-  DEVICE f32 field(int r, int byte, int shift, u32 mask, int bias) const {
-    const int place = byte % 2 * 8;
-    const u32 power = (127 + 23 - place) << 23;
-    const u32 bits = word(r, byte / 4) >> (shift + byte % 4 / 2 * 16);
-    return bit_cast<f32>(and_or(bits, mask << place, power)) + (f32(bias) - bit_cast<f32>(power));
-  }
 };

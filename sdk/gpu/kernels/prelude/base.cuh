@@ -64,11 +64,11 @@ template <class = Default> DEVICE void await_inputs() {}
 template <class = Default> DEVICE void prefetch(const void*) {}
 template <class = Default> DEVICE void prefetch(const void*, int /* bytes */) {}
 
+// read_once reads words that are the first to leave a cache.
+template <class Words> DEVICE Words read_once(const Words* from) { return *from; }
+
 // afresh hides from the compiler that a value is one that it has seen, where keeping what followed from that would cost registers.
 template <class T> DEVICE T afresh(T x) { return x; }
-
-// and_or is one instruction on some chips, whose compilers make two of it when both masks are constants.
-template <class = Default> DEVICE unsigned and_or(unsigned x, unsigned kept, unsigned set) { return (x & kept) | set; }
 
 // backoff belongs in a loop that waits for another block. Blocks start in order, and one for each processor runs at once.
 template <class = Default> DEVICE void backoff() {}

@@ -43,6 +43,12 @@ template <int N, class T> DEVICE Vector<T, N> load(const T* from) {
   return bit_cast<Vector<T, N>>(words);
 }
 
+// load_once is load for what will not be read again soon.
+template <int N, class T> DEVICE Vector<T, N> load_once(const T* from) {
+  check_access(from, alignof(Vector<T, N>));
+  return bit_cast<Vector<T, N>>(read_once(reinterpret_cast<const WordsOf<Vector<T, N>>*>(from)));
+}
+
 template <int N, class T> DEVICE void store(T* to, const Vector<T, N>& values) {
   check_access(to, alignof(Vector<T, N>));
   *reinterpret_cast<WordsOf<Vector<T, N>>*>(to) = bit_cast<WordsOf<Vector<T, N>>>(values);
