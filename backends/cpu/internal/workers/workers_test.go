@@ -38,7 +38,7 @@ func TestSleepersWake(t *testing.T) {
 		time.Sleep(patience)
 	}
 	// Each task needs the other to start, and the helper's ends only once the caller sleeps.
-	meet := make(chan struct{})
+	meet, helped := make(chan struct{}), false
 	pool.Run(2, 2, func(worker, _ int) {
 		if worker == 0 {
 			<-meet
@@ -48,7 +48,11 @@ func TestSleepersWake(t *testing.T) {
 		for !pool.caller.asleep.Load() {
 			time.Sleep(patience)
 		}
+		helped = true
 	})
+	if !helped {
+		t.Error("Run returned before its helper was done")
+	}
 }
 
 func TestRunDoesNotAllocate(t *testing.T) {
