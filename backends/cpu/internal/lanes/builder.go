@@ -220,17 +220,26 @@ func (b *Builder) Keep(values ...Value) []Value {
 	kept := make([]Value, len(values))
 	for i, x := range values {
 		kept[i] = x.computed()
-		b.effects[eachBlock] = append(b.effects[eachBlock], kept[i].id)
+		early := kept[i].id
+		if n := b.nodes[x.id]; n.fusesIntoStore() {
+			early = Value{b, n.args[0], dtype.F32}.computed().id
+			n.args[0] = early
+			kept[i] = b.value(x.DType, n)
+		}
+		b.effects[eachBlock] = append(b.effects[eachBlock], early)
 	}
 	return kept
 }
+
+// fusesIntoStore reports whether n is a rounding that a store does better by itself.
+func (n *node) fusesIntoStore() bool { return n.code == op.Cast && n.to.Size() == 2 }
 
 // Store writes elements of type t, and stops at the row's end. Those of 8 or 16 bytes come in
 // 2 or 4 blocks. If bypass is set, they go past the cache where they can, and need a [Fence].
 func (p Place) Store(t dtype.DType, blocks []Value, bypass bool) {
 	for i, x := range blocks {
 		n := node{operation: operation{kind: store, dtype: unsigned(t)}, scope: eachBlock}
-		if source := p.b.nodes[x.id]; source.code == op.Cast && source.to.Size() == 2 && t.Size() == 2 {
+		if source := p.b.nodes[x.id]; source.fusesIntoStore() && t.Size() == 2 {
 			n.dtype, x.id = source.to, source.args[0]
 		}
 		if bypass {

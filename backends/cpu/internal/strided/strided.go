@@ -45,7 +45,7 @@ func (c Copier) Cycles(axes []Axis) float64 {
 	const call = 30
 	method, outer, inner := c.choose(axes[len(axes)-2], axes[len(axes)-1])
 	bytes := inner.Length * c.Size
-	perRun := [...]int{byElements: 2 + inner.Length, byRuns: 3 + bytes/32, byFilling: 4 + bytes/8, byStrips: 4 * (1 + (bytes-1)/stripBytes)}[method]
+	perRun := [...]int{byElements: 2 + inner.Length, byRuns: 4 + min(bytes/8, 12) + bytes/32, byFilling: 4 + bytes/8, byStrips: 4 * (1 + (bytes-1)/stripBytes)}[method]
 	return float64(call+outer.Length*perRun) / float64(outer.Length*inner.Length)
 }
 

@@ -195,7 +195,7 @@ func (e *emitter) writes(belongs func(stage int, inBody bool) bool, computes fun
 	}
 	if e.reduced == none && len(blocks) > 1 {
 		// An output may be an input, which must be read first.
-		for _, i := range stores {
+		for _, i := range slices.Backward(stores) {
 			for _, id := range e.storeRoots(i) {
 				e.values[id] = e.Keep(e.value(id)...)
 			}
