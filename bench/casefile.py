@@ -17,6 +17,7 @@ class Array(TypedDict):
     strides: NotRequired[list[int]]
     offset: NotRequired[int]
     data: NotRequired[list[Spelled]]
+    range: NotRequired[list[float]]
 
 
 class Case(TypedDict):
