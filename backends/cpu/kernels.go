@@ -26,6 +26,9 @@ func (d *device) Sort(s *op.Sort) (sdk.Kernel, error) {
 	if s.In.Length(-1) > order.MaxLength {
 		return d.Device.Sort(s)
 	}
+	if order.Interleaved(s) {
+		return order.OfCopy(d, s)
+	}
 	return order.Sort(d.machine(), s), nil
 }
 

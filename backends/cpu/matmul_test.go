@@ -131,6 +131,7 @@ func BenchmarkMatMul(b *testing.B) {
 		{dtype.F32, 1, 200, 384, 384, true},
 		{dtype.F32, 1, 32, 2048, 2560, true},
 		{dtype.BF16, 1, 16, 4096, 4096, true},
+		{dtype.BF16, 1, 24, 3072, 5000, true},
 		{dtype.F32, 1, 6, 2048, 2560, true},
 		{dtype.F32, 1, 6, 2048, 2560, false},
 		{dtype.BF16, 1, 1, 4096, 14336, true},

@@ -22,7 +22,7 @@ func TestSort(t *testing.T) {
 	}
 	for in := range dtype.Reals.Each() {
 		for _, length := range []int{1, 5, 40, 300, 300, 5000, 70000} {
-			rows, kept := min(oneOf(d, 1, 7), 1+9000/length), min(oneOf(d, 1, 3, 50, length), length, 5000)
+			rows, kept := min(oneOf(d, 1, 7, 30), 1+9000/length), min(oneOf(d, 1, 3, 50, length), length, 5000)
 			x := d.tensor(in, rows, length).Fill(oneOf(d, draws...))
 			values, places := d.tensor(in, rows, kept), d.tensor(dtype.I64, rows, kept)
 			step := &op.Sort{In: x.View, Values: values.View, Indices: places.View, Descending: d.IntN(2) == 0}

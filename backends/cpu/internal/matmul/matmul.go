@@ -94,6 +94,11 @@ func (p product) prepare(machine micro.Machine, t core.DType) sdk.Kernel {
 	blocks := p.batches * down * across
 	launch.Threads, launch.Tile = min(launch.Threads, blocks), cut.rows*cut.cols
 	run := machine.Spread(launch.Threads, blocks, cut.Bytes, func(n int, scratch micro.Ptr) {
+		if blocks == p.batches {
+			// Divisions would take as long as a tiny product.
+			method.block(scratch, n, 0, 0, p.m, p.n)
+			return
+		}
 		i, j := n/across%down*cut.rows, n%across*cut.cols
 		method.block(scratch, n/(down*across), i, j, min(cut.rows, p.m-i), min(cut.cols, p.n-j))
 	})

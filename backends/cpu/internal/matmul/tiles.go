@@ -139,12 +139,18 @@ func (t *tiles) block(scratch micro.Ptr, batch, i, j, rows, cols int) {
 	if t.outInPlace {
 		sums, addend = t.out.Nth(batch).From(i, j), t.c.Nth(batch).From(i, j)
 	}
+	if t.aInPlace && t.bInPlace && t.outInPlace && t.depth == t.k {
+		t.b.kernels.Multiply(sums, addend, a, t.b.kernels.Panels(b), rows, t.k, cols, t.a.kernels.Rows(a.From(t.height, 0)))
+		return
+	}
 	for k := 0; k < t.k; k += t.depth {
 		depth := min(t.depth, t.k-k)
 		kernels, panels, steps := t.right(scratch, b.From(k, 0), depth, cols)
+		next := t.a.kernels.Rows(a)
+		next.Step *= micro.Count(depth, steps)
 		var strip micro.Matrix
 		for row := 0; row < rows; row += t.height {
-			source, height := a.From(row, k/t.a.kernels.Length), min(t.height, rows-row)
+			source, height := a.From(row, 0), min(t.height, rows-row)
 			if t.a.rowsContiguous() {
 				strip = t.left(scratch, source, height, depth)
 			} else if row%(stripTiles*t.height) == 0 {
@@ -154,15 +160,14 @@ func (t *tiles) block(scratch micro.Ptr, batch, i, j, rows, cols int) {
 			if t.keepSums || t.outInPlace {
 				tile = sums.From(row, 0)
 			}
-			next := t.a.kernels.Rows(source.From(t.height, 0))
-			next.Step *= micro.Count(depth, steps)
+			next.At = source.From(t.height, 0).At
 			kernels.Multiply(tile, addend.From(row, 0), strip, panels, height, steps, cols, next)
 			strip = strip.From(t.height, 0)
 			if k+depth == t.k && !t.outInPlace && !t.flipped {
 				t.finish(scratch, tile, batch, i+row, j, height, cols)
 			}
 		}
-		addend = sums
+		a, addend = a.From(0, depth/t.a.kernels.Length), sums
 	}
 	if t.flipped {
 		t.finish(scratch, sums, batch, i, j, rows, cols)

@@ -60,10 +60,14 @@ func StackOf(v op.View) Stack {
 // Nth returns a matrix, counting in row-major order.
 func (s *Stack) Nth(n int) Matrix {
 	m := s.Matrix
-	for axis := len(s.shape) - 1; n > 0 && axis >= 0; axis-- {
+	if len(s.shape) == 0 {
+		return m
+	}
+	for axis := len(s.shape) - 1; axis > 0; axis-- {
 		m.At = m.At.Add(n % s.shape[axis] * s.strides[axis])
 		n /= s.shape[axis]
 	}
+	m.At = m.At.Add(n * s.strides[0])
 	return m
 }
 

@@ -12,7 +12,13 @@ import (
 	"github.com/tenon/tenon/sdk"
 )
 
-//go:generate go run -C ../gen ./micro -pkg micro -out ../micro/kernels_amd64.s -stubs ../micro/kernels_amd64.go
+//go:generate -command avo go run -C ../gen ./micro -pkg micro
+//go:generate avo -family multiply -out ../micro/multiply_amd64.s -stubs ../micro/multiply_amd64.go
+//go:generate avo -family pairs -out ../micro/pairs_amd64.s -stubs ../micro/pairs_amd64.go
+//go:generate avo -family dot -out ../micro/dot_amd64.s -stubs ../micro/dot_amd64.go
+//go:generate avo -family convert -out ../micro/convert_amd64.s -stubs ../micro/convert_amd64.go
+//go:generate avo -family blocks -out ../micro/blocks_amd64.s -stubs ../micro/blocks_amd64.go
+//go:generate avo -family floats -out ../micro/floats_amd64.s -stubs ../micro/floats_amd64.go
 
 // Ptr is an address in device memory.
 type Ptr = sdk.Ptr

@@ -32,9 +32,9 @@ func (p *Pairs) AsWords(a Matrix, depth int) (words Matrix, ok bool) {
 
 // PackRows loads a left operand into dst, which has room for it when wide and padded.
 func (p *Pairs) PackRows(dst, a Matrix, rows, depth int) {
-	words, ok := p.AsWords(a, depth)
+	words, ok := p.AsWords(a, RoundUp(depth, 2))
 	if ok {
-		p.LoadRows(dst, words, rows, depth/2)
+		p.LoadRows(dst, words, rows, Count(depth, 2))
 	} else {
 		p.single.LoadRows(dst, a, rows, depth)
 	}

@@ -22,7 +22,7 @@ var accelerated = map[isa.Level]struct {
 			dtype.F16:  {multiply: multiplyF16AVX2, dot: dotF16AVX2, widen: widenF16AVX2, transpose: transposeF16, narrow: narrowF16},
 			dtype.BF16: {multiply: multiplyBF16AVX2, dot: dotBF16AVX2, widen: widenBF16AVX2, transpose: transposeBF16, narrow: narrowBF16},
 			dtype.I8:   {multiply: multiplyI8AVX2, dot: dotI8AVX2, widen: widenI8AVX2, transpose: transposeI8},
-			dtype.I32:  {multiply: multiplyI32AVX2, widen: widenF32AVX2, transpose: transposeF32},
+			dtype.I32:  {widen: widenF32AVX2, transpose: transposeF32},
 		},
 		formats: map[quant.Format]loops{
 			quant.Q4_0: {dot: dotQ40AVX2, widen: widenQ40AVX2},
@@ -44,7 +44,7 @@ var accelerated = map[isa.Level]struct {
 			dtype.F16:  {multiply: multiplyF16AVX512, dot: dotF16AVX512, widen: widenF16AVX512, transpose: transposeF16, narrow: narrowF16},
 			dtype.BF16: {multiply: multiplyBF16AVX512, dot: dotBF16AVX512, widen: widenBF16AVX512, transpose: transposeBF16, narrow: narrowBF16},
 			dtype.I8:   {multiply: multiplyI8AVX512, dot: dotI8AVX512, widen: widenI8AVX512, transpose: transposeI8},
-			dtype.I32:  {multiply: multiplyI32AVX512, widen: widenF32AVX512, transpose: transposeF32},
+			dtype.I32:  {widen: widenF32AVX512, transpose: transposeF32},
 		},
 		formats: map[quant.Format]loops{
 			quant.Q4_0: {dot: dotQ40AVX512, widen: widenQ40AVX512},

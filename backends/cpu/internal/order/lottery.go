@@ -28,12 +28,13 @@ const (
 
 // draw picks a logit and weighs those that sort before it. If they reach topP, the pick is
 // outside the nucleus, which lies among them, and the next round draws from them alone.
-// A round passes over the row once, and most draws take one. There is no draw unless the peak is finite.
+// A round passes over the row once, and most draws take one. There is no
+// draw if the peak, whose weight is 1, fills the nucleus alone, or if it is not finite.
 func (l *lottery) draw(random *rand.PCG, topP float64) (pick int, ok bool) {
 	l.peak = l.floats.Max(micro.Address(l.logits), len(l.logits), l.scratch)
 	l.bound, l.masses = float32(math.Inf(-1)), micro.Slice[float32](l.scratch, micro.Count(len(l.logits), pieceLength))
 	total := l.weigh()
-	if !(total > 0) {
+	if !(topP*total > 1) {
 		return 0, false
 	}
 	for left := total; ; {

@@ -82,3 +82,20 @@ func store[T any](values, indices, in micro.Matrix, words []word) {
 		*micro.Element[int64](indices.From(0, i).At) = int64(w.place())
 	}
 }
+
+// Interleaved reports whether a sort's rows are long, and lie side by side so that each element has a cache line to itself.
+func Interleaved(step *op.Sort) bool {
+	in := step.In
+	return in.Length(-1) >= 256 && in.Elements() > in.Length(-1) && max(in.Stride(-1), -in.Stride(-1))*in.DType.Size() >= micro.CacheLine
+}
+
+// OfCopy prepares a sort of interleaved rows as one of dense rows, between copies, which transpose by tiles.
+func OfCopy(device sdk.Device, step *op.Sort) (sdk.Kernel, error) {
+	return sdk.Compose(device, step, func(b *op.Builder, operands []op.View) {
+		in, values, indices := operands[0], operands[1], operands[2]
+		dense := op.Sort{In: b.Clone(in), Values: b.New(in.DType, values.Shape...), Indices: b.New(indices.DType, values.Shape...), Descending: step.Descending}
+		b.Sort(dense)
+		b.Copy(values, dense.Values)
+		b.Copy(indices, dense.Indices)
+	})
+}

@@ -125,6 +125,17 @@ func when(skip func(Op), body func()) {
 	place(done)
 }
 
+// either emits a body that runs if the given jump is not taken, and another that runs if it is.
+func either(skip func(Op), body, otherwise func()) {
+	done := newLabel("done")
+	when(skip, func() {
+		body()
+		JMP(done)
+	})
+	otherwise()
+	place(done)
+}
+
 // forEachHeight emits a variant of a kernel for each value of its argument rows.
 func forEachHeight(most int, variant func(rows int)) {
 	for rows := most; rows > 1; rows-- {

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"strings"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -25,40 +26,73 @@ type (
 	}
 )
 
+var (
+	targets  = []target{avx2, avx512}
+	elements = []element{f32, f64, f16, bf16, i8}
+)
+
+// families has the kernels of each generated file.
+var families = map[string]func(){
+	"multiply": func() {
+		for _, t := range targets {
+			for _, e := range elements {
+				t.multiply(e)
+			}
+			t.combine(f32)
+			t.combine(f64)
+		}
+	},
+	"pairs": func() {
+		avx2.multiply(i16Pairs)
+		avx512.multiply(i16Pairs)
+		avx512.multiply(bf16Pairs)
+		multiplyAMX()
+		weave("BF16", 16)
+		weave("I16", 0)
+		narrowI16()
+	},
+	"dot": func() {
+		for _, t := range targets {
+			for _, e := range elements {
+				t.dot(e)
+			}
+		}
+	},
+	"convert": func() {
+		for _, e := range elements {
+			avx2.widen(e)
+			avx512.widen(e)
+			transpose(e)
+		}
+		narrowF16()
+		narrowBF16()
+	},
+	"blocks": func() {
+		for _, t := range targets {
+			for _, f := range formats {
+				t.dotBlocks(f)
+				t.widenBlocks(f)
+			}
+		}
+	},
+	"floats": func() {
+		for _, t := range targets {
+			t.columnMax()
+			t.columnExp()
+			t.columnScale()
+			t.findBeyond()
+			t.massAbove()
+		}
+		hide()
+		rank()
+	},
+}
+
 func main() {
+	family := flag.String("family", "", "the kernels to write")
+	flag.Parse()
 	Package("./micro")
-	for _, t := range []target{avx2, avx512} {
-		for _, e := range []element{f32, f64, f16, bf16, i8} {
-			t.multiply(e)
-			t.dot(e)
-			t.widen(e)
-		}
-		t.multiply(i32)
-		t.multiply(i16Pairs)
-		t.combine(f32)
-		t.combine(f64)
-		t.columnMax()
-		t.columnExp()
-		t.columnScale()
-		t.findBeyond()
-		t.massAbove()
-		for _, f := range formats {
-			t.dotBlocks(f)
-			t.widenBlocks(f)
-		}
-	}
-	avx512.multiply(bf16Pairs)
-	multiplyAMX()
-	for _, e := range []element{f32, f64, f16, bf16, i8} {
-		transpose(e)
-	}
-	narrowF16()
-	narrowBF16()
-	narrowI16()
-	weave("BF16", 16)
-	weave("I16", 0)
-	hide()
-	rank()
+	families[*family]()
 	Generate()
 }
 

@@ -58,7 +58,7 @@ func (f *file) grid(rows, cols int) [][]vector {
 	return slices.Collect(slices.Chunk(all, cols))
 }
 
-// A mask selects a vector's first lanes.
+// A mask selects a vector's first lanes. The zero mask loads and stores them all.
 type mask struct {
 	opmask bool
 	in     Op
@@ -93,17 +93,23 @@ func (m mask) keep(v vector) {
 }
 
 func (m mask) load(src Mem, v vector) {
-	if m.opmask {
+	switch {
+	case m.in == nil:
+		VMOVUPS(src, v)
+	case m.opmask:
 		VMOVUPS_Z(src, m.in, v)
-	} else {
+	default:
 		VMASKMOVPS(src, m.in, v)
 	}
 }
 
 func (m mask) store(v vector, dst Mem) {
-	if m.opmask {
+	switch {
+	case m.in == nil:
+		VMOVUPS(v, dst)
+	case m.opmask:
 		VMOVUPS(v, m.in, dst)
-	} else {
+	default:
 		VMASKMOVPS(v, m.in, dst)
 	}
 }
@@ -148,19 +154,19 @@ type element struct {
 	size int
 	arithmetic
 	// load fills a vector with elements, each widened to a lane.
-	load func(...Op)
+	load   func(...Op)
+	paired bool
 }
 
 var (
-	f32  = element{"F32", 4, singles, VMOVUPS}
-	f64  = element{"F64", 8, doubles, VMOVUPS}
-	f16  = element{"F16", 2, singles, VCVTPH2PS}
-	bf16 = element{"BF16", 2, singles, func(ops ...Op) {
+	f32  = element{name: "F32", size: 4, arithmetic: singles, load: VMOVUPS}
+	f64  = element{name: "F64", size: 8, arithmetic: doubles, load: VMOVUPS}
+	f16  = element{name: "F16", size: 2, arithmetic: singles, load: VCVTPH2PS}
+	bf16 = element{name: "BF16", size: 2, arithmetic: singles, load: func(ops ...Op) {
 		VPMOVZXWD(ops...)
 		VPSLLD(U8(16), ops[1], ops[1])
 	}}
-	i8  = element{"I8", 1, words, VPMOVSXBD}
-	i32 = element{"I32", 4, words, VMOVUPS}
+	i8 = element{name: "I8", size: 1, arithmetic: words, load: VPMOVSXBD}
 
 	bf16Pairs = pairs("BF16", singles, vdpbf16ps)
 	i16Pairs  = pairs("I16", words, multiplyThenAdd(VPMADDWD))
@@ -169,7 +175,7 @@ var (
 // pairs returns the element that is two 16-bit numbers, both of whose products go to one lane.
 func pairs(name string, lanes arithmetic, mulAdd func(a, b, sum, spare Op)) element {
 	lanes.mulAdd = mulAdd
-	return element{name + "Pairs", 4, lanes, VMOVUPS}
+	return element{name: name + "Pairs", size: 4, arithmetic: lanes, load: VMOVUPS, paired: true}
 }
 
 func (t target) lanes(e element) int { return t.bytes / e.wide }
