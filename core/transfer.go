@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+	"unsafe"
 
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
@@ -102,7 +104,7 @@ func (d *Device) checkLayout(t DType, shape []int) *Error {
 func ToSlice[T Element](ctx context.Context, x *Tensor) ([]T, error) {
 	var data []T
 	err := download(ctx, x, dtype.For[T](), func(elements int) []byte {
-		data = make([]T, elements)
+		data = uncleared[T](elements)
 		return dtype.Bytes(data)
 	})
 	if err != nil {
@@ -123,13 +125,26 @@ func ReadInto[T Element](ctx context.Context, dst []T, x *Tensor) error {
 func ToBytes(ctx context.Context, x *Tensor) ([]byte, error) {
 	var data []byte
 	err := download(ctx, x, x.DType(), func(elements int) []byte {
-		data = make([]byte, elements*x.DType().Size())
+		data = uncleared[byte](elements * x.DType().Size())
 		return data
 	})
 	if err != nil {
 		return nil, err
 	}
 	return data, nil
+}
+
+// uncleared returns a slice for a read to overwrite. Make would first clear it on one core,
+// which takes three times as long as the read. A string builder is Go's one way to memory that is not cleared.
+func uncleared[T Element](elements int) []T {
+	size := elements * dtype.For[T]().Size()
+	if size <= transferChunk {
+		return make([]T, elements)
+	}
+	var memory strings.Builder
+	memory.Grow(size)
+	memory.WriteByte(0) // an empty string has no address
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.StringData(memory.String()))), elements)
 }
 
 // download reads x, which must have the dtype t, into the memory that allocate returns.

@@ -3,6 +3,7 @@ package reliability
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -147,6 +148,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 		}
 		return resident
 	}
+	debug.FreeOSMemory() // what earlier tests left would hide growth
 	early, late := run(rounds/2), run(rounds/2)
 	t.Logf("over %d operators, the host went from %d MiB to %d, and the backend from %d to %d",
 		rounds*mixedOperators, early[0]/mebibyte, late[0]/mebibyte, early[1]/mebibyte, late[1]/mebibyte)
