@@ -49,8 +49,10 @@ func FromGGUF(file *gguf.File) (*Tokenizer, error) {
 
 func fromMetadata(metadata gguf.Metadata) (*Tokenizer, error) {
 	// The defaults are llama.cpp's, where files leave these keys out.
-	spec := ggufSpec{Start: 1, End: 2, AddSpace: true}
-	spec.AddStart = metadata["tokenizer.ggml.model"] == "llama" || metadata["tokenizer.ggml.pre"] == "llama-bpe"
+	spec := ggufSpec{Start: 11, End: 11, AddStart: metadata["tokenizer.ggml.pre"] == "llama-bpe"}
+	if metadata["tokenizer.ggml.model"] == "llama" {
+		spec = ggufSpec{Start: 1, End: 2, AddStart: true, AddSpace: true}
+	}
 	if err := metadata.Decode(&spec); err != nil {
 		return nil, err
 	}

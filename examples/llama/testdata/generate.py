@@ -61,6 +61,7 @@ def save_gguf(model: LlamaForCausalLM) -> None:
     w.add_token_merges([" ".join(pair) for pair in spec["model"]["merges"]])
     w.add_add_bos_token(True)
     w.add_add_eos_token(True)
+    w.add_bos_token_id(c.bos_token_id)
     w.add_eos_token_id(c.eos_token_id[0])
     w.add_eot_token_id(c.eos_token_id[1])
 
