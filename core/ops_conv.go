@@ -54,6 +54,7 @@ var convOperator = define(definition[Convolution]{
 			sample(`"padding": [1, 1]`, x, s.tensor(24, channels, 3, 3), s.tensor(24)),
 			sample(`"stride": [2, 2]`, x, s.tensor(9, channels, 1, 1)),
 			sample(fmt.Sprintf(`"padding": [1, 1], "groups": %d`, channels), x, s.tensor(channels, 1, 3, 3), s.tensor(channels)),
+			sample(fmt.Sprintf(`"padding": [2, 2], "groups": %d`, channels), x, s.tensor(channels, 1, 5, 5)),
 			sample(`"stride": [2], "padding": [3], "dilation": [2], "groups": 2`, s.tensor(ceilDiv(s.rows, 4), 4, s.length), s.tensor(6, 2, 4)),
 		}
 	},
@@ -121,7 +122,7 @@ type convolution struct{ out, x, weight, bias op.View }
 func (c convolution) lower(b *op.Builder, w window) {
 	switch {
 	case c.out.Elements() == 0:
-	case c.x.Shape[2] == 1 && c.x.Shape[1] > 1 && w.unrolls():
+	case c.x.Shape[2] == 1 && c.x.Shape[1] > 1 && op.Elements(w.taps()) <= mostGatheredTaps:
 		c.lowerDepthwise(b, w)
 	default:
 		c.lowerAsProducts(b, w)
@@ -131,11 +132,23 @@ func (c convolution) lower(b *op.Builder, w window) {
 // lowerDepthwise multiplies and adds taps directly, since a product would have nothing to reuse.
 func (c convolution) lowerDepthwise(b *op.Builder, w window) {
 	filters := b.Reshape(c.weight, slices.Concat(c.weight.Shape[:2], slices.Repeat([]int{1}, len(w)), []int{op.Elements(w.taps())})...)
+	weighted := func(x op.Expr, tap int) op.Expr {
+		return x.Widen().Mul(x.Loop().Gather(filters, x.Loop().Const(float64(tap), I32)).Widen())
+	}
+	if !w.unrolls() {
+		l := b.Loop(c.out.Shape)
+		terms := w.gatherTaps(l, c.x)
+		for tap, x := range terms {
+			terms[tap] = weighted(x, tap)
+		}
+		c.writeSum(l, c.out, terms)
+		return
+	}
 	for patch := range w.patches(c.out, c.x) {
 		l := b.Loop(patch.out.Shape)
 		var terms []op.Expr
 		for i, input := range patch.inputs {
-			terms = append(terms, l.Load(input).Mul(l.Gather(filters, l.Const(float64(patch.taps[i]), I32)).Widen()))
+			terms = append(terms, weighted(l.Raw(input), patch.taps[i]))
 		}
 		c.writeSum(l, patch.out, terms)
 	}
@@ -189,15 +202,24 @@ func (c convolution) lowerAsProducts(b *op.Builder, w window) {
 // evenPart returns the length of each of the fewest equal parts of total that are at most limit.
 func evenPart(total, limit int) int { return ceilDiv(total, ceilDiv(total, limit)) }
 
+// multiply sets out to the product of filters [groups, out, depth] and each image's windows.
 func (c convolution) multiply(b *op.Builder, out, filters, windows op.View) {
+	// Small images lie side by side in one product, which reads the filters once and has longer rows.
+	const smallImage = 256
+	spatial := out.Rank() - 3
 	shape := append(slices.Clone(out.Shape[:3]), op.Elements(out.Shape[3:]))
+	if shape[0] > 1 && shape[3] < smallImage {
+		sideBySide := func(v op.View) op.View { return v.MoveAxis(0, -1-spatial).InsertAxis(0, 1, 0) }
+		out, windows = sideBySide(out), sideBySide(windows)
+		shape[0], shape[3] = 1, shape[0]*shape[3]
+	}
 	m := op.MatMul{A: filters, B: b.Reshape(windows, withLength(shape, 2, filters.Length(-1))...), Alpha: 1, Beta: 1}
 	if c.bias.Present() {
 		m.C = withAxesAfter(c.bias, 1)
 	}
 	var direct bool
-	if m.Out, direct = out.Reshape(shape); !direct {
-		m.Out = b.New(out.DType, shape...)
+	if m.Out, direct = out.Reshape(shape); !direct || m.Out.Stride(-1) != 1 {
+		m.Out, direct = b.New(out.DType, shape...), false
 	}
 	b.MatMul(m)
 	if !direct {

@@ -3,7 +3,6 @@ package core
 import (
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
@@ -53,7 +52,7 @@ const (
 	// longestTransform keeps the product of two indices within an i64.
 	longestTransform = 1 << 30
 	// A length up to widestRadix is one matrix product. So is a prime or a real transform up to widestDirect.
-	widestRadix  = 32
+	widestRadix  = 40
 	widestDirect = 512
 )
 
@@ -112,12 +111,17 @@ func (d direction) digits(b *op.Builder, x op.View) op.View {
 	return d.digits(b, turned).MoveAxis(last, -1)
 }
 
-// radixOf returns the factor of n for the next stage: the largest narrow one, or else the smallest prime.
+// radixOf returns the factor of n for the next stage: a narrow one that leaves stages of about equal width, or else the smallest prime.
 func radixOf(n int) int {
-	for radix := min(n, widestRadix); radix > 1; radix-- {
+	stages := math.Ceil(math.Log(float64(n)) / math.Log(widestRadix))
+	even, best := math.Pow(float64(n), 1/max(stages, 1)), 1
+	for radix := 2; radix <= widestRadix && (best == 1 || float64(best) < even-0.5); radix++ {
 		if n%radix == 0 {
-			return radix
+			best = radix
 		}
+	}
+	if best > 1 {
+		return best
 	}
 	for prime := widestRadix + 1; prime*prime <= n; prime++ {
 		if n%prime == 0 {
@@ -127,11 +131,13 @@ func radixOf(n int) int {
 	return n
 }
 
-// byConvolution transforms a length of any kind through transforms of a power of two (Bluestein's method).
+// byConvolution transforms a length of any kind through transforms of one with small factors (Bluestein's method).
 // Since 2jk = j² + k² - (k-j)², the transform is a convolution with a chirp, between two products with it.
 func (d direction) byConvolution(b *op.Builder, x op.View) op.View {
 	n, t := x.Length(-1), x.DType
-	size, count := 1<<bits.Len(uint(2*n-2)), x.Elements()/n
+	// That is at most 8 times a power of two.
+	unit := 1 << (bits.Len(uint(2*n)) - 3)
+	size, count := ceilDiv(2*n-1, unit)*unit, x.Elements()/n
 
 	chirp := func(d direction, length int, f func(op.Expr) op.Expr) op.View {
 		l := b.Loop([]int{1, length})
@@ -156,12 +162,34 @@ func timesReal(z op.Expr, scale float64) op.Expr {
 func realTransform(b *op.Builder, rows op.View) op.View {
 	n, t := rows.Shape[1], floatType(rows.DType).Complex()
 	terms := n/2 + 1
-	if n > widestDirect {
-		return b.Clone(forward.of(b, rows).Slice(1, 0, terms, 1))
+	rows, out := inDType(b, rows, t.Real()), b.New(t, rows.Shape[0], terms)
+	switch half := n / 2; {
+	case n <= widestDirect:
+		b.MatMul(op.MatMul{A: rows, B: asParts(b, forward.roots(b, n, terms, n, t)), Out: asParts(b, out), Alpha: 1})
+	case n%2 == 1:
+		b.Copy(out, forward.of(b, rows).Slice(1, 0, terms, 1))
+	default:
+		// Even and odd samples go through one transform of half the length, as real and imaginary parts.
+		l := b.Loop([]int{rows.Shape[0], half})
+		z := forward.of(b, l.Result(l.Load(rows.Slice(1, 0, half, 2)).WithImag(l.Load(rows.Slice(1, 1, half, 2))), t))
+		turns := forward.roots(b, 2, terms, n, t).At(0, 1)
+		unpack := func(start, count, step int, z, mirrored op.View) {
+			l := b.Loop([]int{rows.Shape[0], count})
+			term := forward.butterfly(l.Load(z), l.Load(mirrored), l.Load(turns.Slice(0, start, count, step)))
+			l.Store(out.Slice(1, start, count, step), timesReal(term, 0.5))
+			l.End()
+		}
+		unpack(1, half-1, 1, z.Slice(1, 1, half-1, 1), z.Slice(1, half-1, half-1, -1))
+		unpack(0, 2, half, z.Slice(1, 0, 1, 1), z.Slice(1, 0, 1, 1))
 	}
-	out := b.New(t, rows.Shape[0], terms)
-	b.MatMul(op.MatMul{A: inDType(b, rows, t.Real()), B: asParts(b, forward.roots(b, n, terms, n, t)), Out: asParts(b, out), Alpha: 1})
 	return out
+}
+
+// butterfly goes between the transform of a real row and that of its samples taken in pairs, given a term and its mirror image.
+func (d direction) butterfly(term, mirrored, turn op.Expr) op.Expr {
+	mirrored = conjugate(mirrored)
+	odd := timesReal(term.Sub(mirrored).Mul(turn), float64(d))
+	return term.Add(mirrored).Add(odd.Imag().Neg().WithImag(odd.Real()))
 }
 
 type irfftAttrs struct {
@@ -182,14 +210,31 @@ var irfftOperator = define(definition[irfftAttrs]{
 	},
 })
 
-// inverseRealTransform counts each term twice, for its conjugate, unless it is its own. The real part of the sum is the result.
 func inverseRealTransform(b *op.Builder, terms op.View, n int) op.View {
-	l := b.Loop(terms.Shape)
-	z, k := l.Load(terms), l.Index(1)
-	own := k.Is(0).Or(k.Times(2).Eq(k.Param(float64(n))))
-	weighted := l.Result(timesReal(own.Select(z.Real().Cast(z.DType()), z.Add(z)), 1/float64(n)), terms.DType)
-	whole := pad(b, weighted, padAttrs{Before: []int{0, 0}, After: []int{0, n - terms.Shape[1]}})
-	sums := inverse.digits(b, whole)
-	l = b.Loop(sums.Shape)
-	return b.Reshape(l.Result(l.Load(sums).Real(), terms.DType.Real()), slices.Clone(whole.Shape)...)
+	t, rows, half := terms.DType, terms.Shape[0], n/2
+	padded := func(x op.View, length int) op.View {
+		if x.Shape[1] == length {
+			return x
+		}
+		return pad(b, x, padAttrs{Before: []int{0, 0}, After: []int{0, length - x.Shape[1]}})
+	}
+	// The first term is its own conjugate, as is the last of an even length, so only their real parts count.
+	load := func(l *op.Loop, v op.View) (z, first op.Expr) {
+		z, first = l.Load(v), l.Index(1).Is(0)
+		return first.Select(z.Real().Cast(t), z), first
+	}
+	if n%2 == 1 {
+		// Each other term counts twice, and the real part of the sum is the result.
+		l := b.Loop(terms.Shape)
+		z, first := load(l, terms)
+		sums := inverse.digits(b, padded(l.Result(timesReal(first.Select(z, z.Add(z)), 1/float64(n)), t), n))
+		l = b.Loop(sums.Shape)
+		return b.Reshape(l.Result(l.Load(sums).Real(), t.Real()), rows, n)
+	}
+	terms = padded(terms, half+1)
+	turns := inverse.roots(b, 2, half, n, t).At(0, 1)
+	l := b.Loop([]int{rows, half})
+	z, _ := load(l, terms.Slice(1, 0, half, 1))
+	mirrored, _ := load(l, terms.Slice(1, half, half, -1))
+	return asParts(b, inverse.of(b, l.Result(timesReal(inverse.butterfly(z, mirrored, l.Load(turns)), 1/float64(n)), t)))
 }

@@ -142,6 +142,34 @@ func (w window) unrolls() bool {
 	return op.CheckShape(w.taps()) == nil && op.Elements(w.taps()) <= mostUnrolledTaps
 }
 
+// mostGatheredTaps keeps a map that gathers each tap within its limit on nodes.
+const mostGatheredTaps = 81
+
+// gatherTaps returns the element under each tap, in a loop over the outputs. One operand serves all of them:
+// the memory from each window's first element, at a place that is the same for all windows.
+func (w window) gatherTaps(l *op.Loop, x op.View) []op.Expr {
+	if !x.Dense() {
+		x = l.Builder().Clone(x)
+	}
+	windows, first := w.unfold(l.Builder(), x, op.Scalar{}), x.Rank()-len(w)
+	places, span := []op.Expr{l.Const(0, I64)}, 1
+	for _, s := range w {
+		stride := windows.Strides[first]
+		step := l.Param(op.ScalarOf(stride), I64)
+		var next []op.Expr
+		for _, place := range places {
+			for tap := range s.taps {
+				next = append(next, place.Add(step.Times(float64(tap))))
+			}
+		}
+		places, span, windows = next, span+(s.taps-1)*stride, windows.At(first, 0)
+	}
+	for tap, place := range places {
+		places[tap] = l.Gather(windows.InsertAxis(windows.Rank(), span, 1), place)
+	}
+	return places
+}
+
 func ceilDiv(n, d int) int { return (n + d - 1) / d }
 
 // Unfold returns the view of windows of an axis, each of size elements and step after the last.
