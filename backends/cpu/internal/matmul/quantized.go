@@ -11,7 +11,7 @@ import (
 )
 
 // QuantizedLinear prepares a call of quantized_linear. It decodes weights in registers, or a few
-// rows at a time, and never rounds the input, so the result is that of the dequantized weights.
+// rows at a time, and never rounds the input, so it is as accurate as a product of the dequantized weights.
 func QuantizedLinear(machine micro.Machine, call *op.Call) (sdk.Kernel, error) {
 	var attrs struct {
 		Format quant.Format `json:"format"`

@@ -10,7 +10,6 @@ import (
 
 // ForBlocks returns the kernels of a quantized format, if it has any. They are Dot and
 // LoadRows, for matrices whose stride along a row is a block's, with lengths in elements.
-// Every weight has exactly the value that the format defines.
 func ForBlocks(level isa.Level, f quant.Format) (_ *Kernels, ok bool) {
 	decode, ok := decoders[f]
 	if !ok {

@@ -13,39 +13,64 @@ const group = 32
 type format struct {
 	name          string
 	length, bytes int
-	// begin, if set, works out what the block's groups share, and leaves it in notes.
+	// constants returns the operands that most deserve a register.
+	constants func(t target) []Mem
+	// begin, if set, works out what the block's groups share, and leaves it in notes and codes.
 	begin func(d *decoder)
 	// decode gives the weights of a group of the block.
 	decode func(d *decoder, g int)
 }
 
-// A decoder turns the blocks of one row into vectors of f32.
+// A decoder turns the blocks of one row into vectors of f32. Loads bound it as much as arithmetic does.
 type decoder struct {
 	target
 	block Mem
-	// notes is 64 bytes for begin, and codes is 32 for a group's.
+	// notes has room for a block's scales, and codes for a byte for each of its weights.
 	notes, codes Mem
-	// The vectors are among the first 16, which every instruction reaches.
+	// These vectors are among the first 16, which every instruction reaches.
 	scale, offset, x, y, z vector
+	// own are vectors that other rows leave alone. Only AVX-512 has them.
+	own    []vector
+	loaded map[Mem]vector
 	// give takes the weights that start at an index of the group.
 	give func(index int, weights vector)
 }
 
-const decoderBytes = 2 * cacheLine
+const decoderBytes = cacheLine + 256
 
-// newDecoders returns a decoder for each row, all with the same vectors.
-func newDecoders(f *file, rows []reg.GPVirtual) []*decoder {
+// newDecoders returns a decoder for each row.
+func (f format) newDecoders(vectors *file, rows []reg.GPVirtual) []*decoder {
 	local := GP64()
 	LEAQ(frame().Offset(cacheLine-1), local)
 	ANDQ(I8(-cacheLine), local)
-	shared := decoder{target: f.target, scale: f.one(), offset: f.one(), x: f.one(), y: f.one(), z: f.one()}
+	shared := decoder{target: vectors.target, loaded: map[Mem]vector{}}
+	for _, v := range []*vector{&shared.scale, &shared.offset, &shared.x, &shared.y, &shared.z} {
+		*v = vectors.one()
+	}
+	if f.constants != nil {
+		for _, constant := range f.constants(vectors.target) {
+			shared.loaded[constant] = vectors.one()
+			VMOVUPS(constant, shared.loaded[constant])
+		}
+	}
 	var list []*decoder
 	for i, row := range rows {
 		d := shared
 		d.block, d.notes, d.codes = at(row, 0), at(local, i*decoderBytes), at(local, i*decoderBytes+cacheLine)
+		if d.target == avx512 {
+			d.own = vectors.many(2)
+		}
 		list = append(list, &d)
 	}
 	return list
+}
+
+// constant returns the register that holds an operand, if one does.
+func (d *decoder) constant(operand Mem) Op {
+	if v, ok := d.loaded[operand]; ok {
+		return v
+	}
+	return operand
 }
 
 // eachGroup emits the decoding of one block of each row. The rows take turns, so that their sums overlap in time.
@@ -75,7 +100,7 @@ func (t target) dotBlocks(f format) {
 		repeat(arg("cols"), dotColumns, func() {
 			vectors := file{target: t}
 			sums, as := vectors.grid(1, dotColumns)[0], vectors.many(group/t.lanes(f32))
-			decoders := newDecoders(&vectors, clampedLines(arg("b.At"), arg("b.Col"), arg("cols"), dotColumns))
+			decoders := f.newDecoders(&vectors, clampedLines(arg("b.At"), arg("b.Col"), arg("cols"), dotColumns))
 			for j, d := range decoders {
 				d.give = func(index int, weights vector) { VFMADD231PS(as[index/t.lanes(f32)], weights, sums[j]) }
 			}
@@ -105,7 +130,7 @@ func (t target) widenBlocks(f format) {
 		AllocLocal(decoderBytes + cacheLine)
 		repeat(arg("rows"), 1, func() {
 			dst := copyOf(arg("dst.At"))
-			decoders := newDecoders(&file{target: t}, []reg.GPVirtual{copyOf(arg("src.At"))})
+			decoders := f.newDecoders(&file{target: t}, []reg.GPVirtual{copyOf(arg("src.At"))})
 			repeat(copyOf(arg("cols")), f.length, func() {
 				f.eachGroup(decoders, func(g int) {
 					decoders[0].give = func(index int, weights vector) { VMOVUPS(weights, at(dst, 4*(g*group+index))) }

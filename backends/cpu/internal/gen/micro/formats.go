@@ -22,7 +22,7 @@ var formats = []format{
 	}},
 	affineK("Q4K", 4),
 	affineK("Q5K", 5),
-	{name: "Q6K", length: 256, bytes: 210, begin: beginQ6K, decode: decodeQ6K},
+	{name: "Q6K", length: 256, bytes: 210, constants: constantsQ6K, begin: beginQ6K, decode: decodeQ6K},
 }
 
 // small returns a format whose block is one group: a scale, perhaps a minimum, perhaps fifth bits, and nibbles.
@@ -32,81 +32,115 @@ func small(name string, bits int, affine bool) format {
 		fifthAt, middle = 4, 0
 	}
 	nibblesAt := fifthAt + 4*(bits-4)
-	return format{name: name, length: group, bytes: nibblesAt + group/2, decode: func(d *decoder, _ int) {
+	shifts := func() Mem { return table("nibbleShifts", 0, 0, 0, 0, 4, 4, 4, 4) }
+	f := format{name: name, length: group, bytes: nibblesAt + group/2}
+	f.constants = func(t target) []Mem {
+		if t == avx512 {
+			return append(lookUpConstants(middle), bitOfLane(0), bitOfLane(16))
+		}
+		return []Mem{shifts(), bytesOf(15), bytesOf(uint32(middle))}
+	}
+	f.decode = func(d *decoder, _ int) {
 		d.half(d.block, d.scale)
 		if affine {
 			d.half(d.block.Offset(2), d.offset)
 		}
 		nibbles, fifth := d.block.Offset(nibblesAt), d.block.Offset(fifthAt)
 		if d.target == avx512 {
-			d.tabulate(bits, middle, affine)
+			d.tabulate(middle, affine)
 			VPMOVZXBD(nibbles, d.x)
+			if bits == 5 {
+				VPBROADCASTD(fifth, d.z)
+			}
 			for _, index := range []int{0, group / 2} {
 				if index > 0 {
 					VPSRLD(U8(4), d.x, d.x)
 				}
 				if bits == 5 {
-					KMOVW(fifth.Offset(index/8), reg.K1)
+					VPTESTMD(d.constant(bitOfLane(index)), d.z, reg.K1)
 				}
-				d.lookUp(bits, index)
+				d.lookUp(d.x, bits, index)
 			}
 			return
 		}
-		x, y := d.x.AsY(), d.y.AsY()
-		VBROADCASTI128(nibbles, x)
-		VPSRLVD(table("nibbleShifts", 0, 0, 0, 0, 4, 4, 4, 4), x, x)
-		VPAND(bytesOf(15), x, x)
+		VBROADCASTI128(nibbles, d.x)
+		VPSRLVD(d.constant(shifts()), d.x, d.x)
+		VPAND(d.constant(bytesOf(15)), d.x, d.x)
 		if bits == 5 {
-			bitOfByte := table("bitOfByte", slices.Repeat([]uint32{0x08040201, 0x80402010}, 4)...)
-			VPBROADCASTD(fifth, y)
-			VPSHUFB(table("byteOfBit", 0, 0, 0x01010101, 0x01010101, 0x02020202, 0x02020202, 0x03030303, 0x03030303), y, y)
-			VPAND(bitOfByte, y, y)
-			VPCMPEQB(bitOfByte, y, y)
-			VPAND(bytesOf(16), y, y)
-			VPOR(y, x, x)
+			d.spread(fifth, d.y)
+			VPOR(d.y, d.x, d.x)
 		}
 		if !affine {
-			VPSUBB(bytesOf(uint32(middle)), x, x)
+			VPSUBB(d.constant(bytesOf(uint32(middle))), d.x, d.x)
 		}
-		VMOVDQU(x, d.codes)
+		VMOVDQU(d.x, d.codes)
 		d.convert(d.codes, 0, group, affine)
-	}}
+	}
+	return f
 }
 
-// affineK returns a format of eight groups, each with a scale and a minimum of 6 bits.
+// bitOfLane returns a bit for each of 16 lanes, counting up from first.
+func bitOfLane(first int) Mem {
+	var words []uint32
+	for i := range 16 {
+		words = append(words, 1<<(first+i))
+	}
+	return table(fmt.Sprint("bitOfLane", first), words...)
+}
+
+// spread turns each bit of a word into the fifth bit of a byte.
+func (d *decoder) spread(word Mem, dst vector) {
+	bitOfByte := table("bitOfByte", slices.Repeat([]uint32{0x08040201, 0x80402010}, 4)...)
+	VPBROADCASTD(word, dst)
+	VPSHUFB(table("byteOfBit", 0, 0, 0x01010101, 0x01010101, 0x02020202, 0x02020202, 0x03030303, 0x03030303), dst, dst)
+	VPAND(bitOfByte, dst, dst)
+	VPCMPEQB(bitOfByte, dst, dst)
+	VPAND(d.constant(bytesOf(16)), dst, dst)
+}
+
+// affineK returns a format of eight groups, each with a scale and a minimum of 6 bits. Two groups share their bytes.
 func affineK(name string, bits int) format {
 	const fifthAt = 16
 	nibblesAt := fifthAt + group*(bits-4)
-	return format{name: name, length: 256, bytes: nibblesAt + 128, begin: beginAffineK, decode: func(d *decoder, g int) {
+	f := format{name: name, length: 256, bytes: nibblesAt + 128, begin: beginAffineK}
+	f.constants = func(t target) []Mem {
+		if t == avx512 {
+			return lookUpConstants(0)
+		}
+		return []Mem{bytesOf(15), bytesOf(16)}
+	}
+	f.decode = func(d *decoder, g int) {
 		VBROADCASTSS(d.notes.Offset(4*g), d.scale)
 		VBROADCASTSS(d.notes.Offset(4*(8+g)), d.offset)
 		nibbles, fifth := d.block.Offset(nibblesAt+g/2*group), d.block.Offset(fifthAt)
 		if d.target == avx512 {
-			d.tabulate(bits, 0, true)
+			d.tabulate(0, true)
 			if bits == 5 {
 				VMOVDQU(fifth, d.x.AsY())
 				VPTESTMB(bytesOf(1<<g), d.x.AsY(), reg.K1)
 			}
-			for _, index := range []int{0, group / 2} {
-				VPMOVZXBD(nibbles.Offset(index), d.x)
-				if g%2 == 1 {
-					VPSRLD(U8(4), d.x, d.x)
+			for i, codes := range d.own {
+				if g%2 == 0 {
+					VPMOVZXBD(nibbles.Offset(16*i), codes)
+				} else {
+					VPSRLD(U8(4), codes, codes)
 				}
-				if bits == 5 && index > 0 {
-					KSHIFTRD(U8(index), reg.K1, reg.K1)
+				if bits == 5 && i > 0 {
+					KSHIFTRD(U8(16), reg.K1, reg.K1)
 				}
-				d.lookUp(bits, index)
+				d.lookUp(codes, bits, 16*i)
 			}
 			return
 		}
 		d.field(nibbles, g%2*4, 4, 0, d.x)
 		if bits == 5 {
 			d.field(fifth, g, 1, 4, d.y)
-			VPOR(d.y.AsY(), d.x.AsY(), d.x.AsY())
+			VPOR(d.y, d.x, d.x)
 		}
-		VMOVDQU(d.x.AsY(), d.codes)
+		VMOVDQU(d.x, d.codes)
 		d.convert(d.codes, 0, group, true)
-	}}
+	}
+	return f
 }
 
 // beginAffineK notes the eight scales, and then the eight offsets, which are the minimums negated.
@@ -143,47 +177,73 @@ func beginAffineK(d *decoder) {
 	}
 }
 
-// beginQ6K notes the scale of each 16 weights.
+func constantsQ6K(t target) []Mem {
+	constants := []Mem{bytesOf(0x0f), bytesOf(0x30), bytesOf(32)}
+	if t == avx512 {
+		constants = append(constants, rotations(4, 2), rotations(0, 30))
+	}
+	return constants
+}
+
+// rotations returns the counts by which to turn each of two groups.
+func rotations(first, second uint32) Mem {
+	return table(fmt.Sprint("rotations", first), append(slices.Repeat([]uint32{first}, 8), slices.Repeat([]uint32{second}, 8)...)...)
+}
+
+// beginQ6K notes the scale of each 16 weights, and puts every code together.
 func beginQ6K(d *decoder) {
 	d.half(d.block.Offset(208), d.scale)
 	scales := *d
 	scales.give = func(index int, v vector) { VMOVUPS(v, d.notes.Offset(4*index)) }
 	scales.convert(d.block.Offset(192), 0, 16, false)
+
+	for g := 0; g < 8; g += d.bytes / group {
+		half, quarter := g/4, g%4
+		lows, highs := d.block.Offset(64*half+quarter%2*group), d.block.Offset(128+group*half)
+		if d.target == avx512 {
+			if quarter == 0 {
+				VMOVDQU32(lows, d.own[0])
+				VBROADCASTI64X4(highs, d.own[1])
+			} else {
+				VPSRLD(U8(4), d.own[0], d.own[0])
+			}
+			VPROLVD(d.constant(constantsQ6K(avx512)[3+quarter/2]), d.own[1], d.x)
+			VPANDD(d.constant(bytesOf(0x30)), d.x, d.x)
+			const orAnd = 0xf8 // x | own & 0x0f
+			VPTERNLOGD(U8(orAnd), d.constant(bytesOf(0x0f)), d.own[0], d.x)
+		} else {
+			d.field(lows, quarter/2*4, 4, 0, d.x)
+			d.field(highs, 2*quarter, 2, 4, d.y)
+			VPOR(d.y, d.x, d.x)
+		}
+		VPSUBB(d.constant(bytesOf(32)), d.x, d.x)
+		VMOVUPS(d.x, d.codes.Offset(g*group))
+	}
 }
 
 func decodeQ6K(d *decoder, g int) {
-	half, quarter := g/4, g%4
-	d.field(d.block.Offset(64*half+quarter%2*group), quarter/2*4, 4, 0, d.x)
-	d.field(d.block.Offset(128+group*half), 2*quarter, 2, 4, d.y)
-	VPOR(d.y.AsY(), d.x.AsY(), d.x.AsY())
-	VPSUBB(bytesOf(32), d.x.AsY(), d.x.AsY())
-	VMOVDQU(d.x.AsY(), d.codes)
 	for i := range 2 {
 		VBROADCASTSS(d.notes.Offset(4*(2*g+i)), d.scale)
-		d.convert(d.codes, 16*i, 16*(i+1), false)
+		d.convert(d.codes.Offset(g*group), 16*i, 16*(i+1), false)
 	}
 }
 
-// half fills a vector with an f16.
+// half fills a vector with an f16. It goes by way of notes, since a load broadcasts for free.
 func (d *decoder) half(src Mem, dst vector) {
-	halves := dst.AsX()
-	if d.target == avx512 {
-		halves = dst.AsY()
-	}
-	VPBROADCASTW(src, halves)
-	VCVTPH2PS(halves, dst)
+	VCVTPH2PS(src, dst.AsX())
+	VMOVSS(dst.AsX(), d.notes)
+	VBROADCASTSS(d.notes, dst)
 }
 
 // field moves some bits of each of a group's bytes from one position to another, and clears the rest.
 func (d *decoder) field(src Mem, from, bits, to int, dst vector) {
-	v := dst.AsY()
-	VMOVDQU(src, v)
+	VMOVDQU(src, dst)
 	if from > to {
-		VPSRLD(U8(from-to), v, v)
+		VPSRLD(U8(from-to), dst, dst)
 	} else if from < to {
-		VPSLLD(U8(to-from), v, v)
+		VPSLLD(U8(to-from), dst, dst)
 	}
-	VPAND(bytesOf((1<<bits-1)<<to), v, v)
+	VPAND(d.constant(bytesOf((1<<bits-1)<<to)), dst, dst)
 }
 
 // convert gives the weights for a range of i8 codes.
@@ -200,30 +260,31 @@ func (d *decoder) convert(codes Mem, start, end int, affine bool) {
 	}
 }
 
-// tabulate puts the weights of codes 0 to 15 in y, and those of 16 to 31 in z.
-func (d *decoder) tabulate(bits, middle int, affine bool) {
-	for i, weights := range []vector{d.y, d.z}[:bits-3] {
-		if codes := counting(16*i - middle); affine {
-			VMOVAPS(d.offset, weights)
-			VFMADD231PS(codes, d.scale, weights)
-		} else {
-			VMULPS(codes, d.scale, weights)
-		}
+func lookUpConstants(middle int) []Mem { return []Mem{counting(-middle), sixteens()} }
+
+func sixteens() Mem { return table("sixteens", slices.Repeat([]uint32{math.Float32bits(16)}, 16)...) }
+
+// tabulate puts the weights of codes 0 to 15 in offset.
+func (d *decoder) tabulate(middle int, affine bool) {
+	if codes := d.constant(counting(-middle)); affine {
+		VFMADD231PS(codes, d.scale, d.offset)
+	} else {
+		VMULPS(codes, d.scale, d.offset)
 	}
 }
 
-// lookUp gives the weights for the low nibbles of x's lanes, with fifth bits from K1.
-func (d *decoder) lookUp(bits, index int) {
-	VPERMPS(d.y, d.x, d.scale)
+// lookUp gives the weights for the low nibbles of some lanes, with fifth bits from K1.
+func (d *decoder) lookUp(codes vector, bits, index int) {
+	VPERMPS(d.offset, codes, d.y)
 	if bits == 5 {
-		VPERMPS(d.z, d.x, reg.K1, d.scale)
+		VFMADD231PS(d.constant(sixteens()), d.scale, reg.K1, d.y)
 	}
-	d.give(index, d.scale)
+	d.give(index, d.y)
 }
 
-// bytesOf returns a group of equal bytes.
+// bytesOf returns a vector of equal bytes.
 func bytesOf(b uint32) Mem {
-	return table(fmt.Sprintf("bytes%02x", b), slices.Repeat([]uint32{b * 0x01010101}, group/4)...)
+	return table(fmt.Sprintf("bytes%02x", b), slices.Repeat([]uint32{b * 0x01010101}, 16)...)
 }
 
 // counting returns 16 floats that count up from first.
