@@ -78,29 +78,51 @@ func (d *Device) TiledAttention(a *Attention, tiling AttentionTiling) (sdk.Kerne
 // RunningBytes returns the size of a Running of kernels/attention.cuh.
 func RunningBytes(channels int) int { return 16 + channels*dtype.F32.Size() }
 
-// plainAttention prepares kernels/attention.cu, which needs no matrix unit.
+// plainAttention prepares a kernel that needs no matrix unit.
 func (d *Device) plainAttention(a *Attention) (sdk.Kernel, error) {
+	const fewRows = 16
+	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelAttention, DType: a.Q.DType, Rows: a.Rows(), Length: int(a.Args.Keys)})
+	if a.Rows() > fewRows {
+		if tiling, ok := d.manyRowsTiling(a, launch); ok {
+			return d.TiledAttention(a, tiling)
+		}
+	}
+	if tiling, ok := d.fewRowsTiling(a, launch); ok {
+		return d.TiledAttention(a, tiling)
+	}
+	return sdk.Kernel{}, op.ErrUnsupported
+}
+
+// fewRowsTiling sizes kernels/attention.cu.
+func (d *Device) fewRowsTiling(a *Attention, launch core.Launch) (_ AttentionTiling, fits bool) {
 	const channels, mostRows = 8, 4 // of a thread
 	limits := d.target.Policy.Limits()
-	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelAttention, DType: a.Q.DType, Rows: a.Rows(), Length: int(a.Args.Keys)})
-	lanes := max(ceilPow2(ceilDiv(a.HeadSize(), channels)), 4)
-	teams, rows := launch.Threads/lanes, min(ceilPow2(a.Rows()), mostRows)
+	lanes, rows := max(ceilPow2(ceilDiv(a.HeadSize(), channels)), 4), min(ceilPow2(a.Rows()), mostRows)
 	// A few sequences are better spread over the device, a row to a block, than read once.
 	if int(a.Args.Batch*a.Args.KVHeads)*a.Rows() <= limits.Processors {
 		rows = 1
 	}
-	tiling := AttentionTiling{BlockRows: teams * rows, KeyStep: launch.Tile}
-	shareKeys := 2*a.Rows() <= tiling.BlockRows || rows == 1
-	if shareKeys {
-		tiling = AttentionTiling{
-			BlockRows: rows, KeyStep: teams * launch.Tile,
-			SharedBytes: launch.Threads / limits.WarpWidth * rows * RunningBytes(lanes*channels),
+	tiling := AttentionTiling{
+		Program: fileProgram("attention.cu", "attend", launch.Threads,
+			a.Q.DType, a.MaskType(), a.Paged, a.Vectors, launch.Threads, lanes, channels, rows, launch.Tile),
+		BlockRows: rows, KeyStep: launch.Threads / lanes * launch.Tile,
+		SharedBytes: launch.Threads / limits.WarpWidth * rows * RunningBytes(lanes*channels),
+	}
+	return tiling, tiling.SharedBytes < limits.SharedBytes && lanes <= limits.WarpWidth
+}
+
+// manyRowsTiling sizes kernels/attention_tiled.cu, with the largest tiles that registers and shared memory hold.
+func (d *Device) manyRowsTiling(a *Attention, launch core.Launch) (_ AttentionTiling, fits bool) {
+	const team, padding, mostTotals = 16, 4, 64
+	dim, teams := ceilDiv(a.HeadSize(), 32)*32, launch.Threads/team
+	for _, thread := range []struct{ rows, keys int }{{8, 4}, {4, 4}, {4, 2}, {2, 2}, {1, 1}} {
+		tiling := AttentionTiling{BlockRows: teams * thread.rows, KeyStep: team * thread.keys}
+		tiling.SharedBytes = dtype.F32.Size() * ((tiling.BlockRows+tiling.KeyStep)*(dim+padding) + tiling.BlockRows*(tiling.KeyStep+padding))
+		if tiling.SharedBytes < d.target.Policy.Limits().SharedBytes && thread.rows*dim/team <= mostTotals && tiling.BlockRows < 2*a.Rows() {
+			tiling.Program = fileProgram("attention_tiled.cu", "attend_tiled", launch.Threads,
+				a.Q.DType, a.MaskType(), a.Paged, a.Vectors, launch.Threads, thread.rows, thread.keys, dim)
+			return tiling, true
 		}
 	}
-	if tiling.SharedBytes > limits.SharedBytes || lanes > limits.WarpWidth {
-		return sdk.Kernel{}, op.ErrUnsupported
-	}
-	tiling.Program = fileProgram("attention.cu", "attend", launch.Threads,
-		a.Q.DType, a.MaskType(), a.Paged, a.Vectors, launch.Threads, lanes, channels, rows, launch.Tile, shareKeys)
-	return d.TiledAttention(a, tiling)
+	return AttentionTiling{}, false
 }

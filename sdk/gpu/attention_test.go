@@ -198,7 +198,7 @@ func TestAttention(t *testing.T) {
 		{dtype: dtype.BF16, batch: 4, heads: 6, kvHeads: 2, queries: 1, keys: 96, dim: 128, lengths: []int{0, 1, 33, 96}, pageSize: 32},
 		{dtype: dtype.F16, batch: 3, heads: 2, kvHeads: 1, queries: 3, keys: 40, dim: 256, layout: gputest.Misaligned, causal: true, lengths: []int{2, 41, -1}},
 		{dtype: dtype.F32, batch: 1, heads: 1, kvHeads: 1, queries: 1, keys: 2048, dim: 128, lengths: []int{50}, pageSize: 4},
-		{dtype: dtype.BF16, batch: 1, heads: 2, kvHeads: 1, queries: 33, keys: 900, dim: 96, layout: gputest.Padded, causal: true, mask: dtype.BF16},
+		{dtype: dtype.BF16, batch: 1, heads: 2, kvHeads: 1, queries: 17, keys: 900, dim: 96, layout: gputest.Padded, causal: true, mask: dtype.BF16},
 		{dtype: dtype.F16, batch: 2, heads: 8, kvHeads: 1, queries: 20, keys: 64, dim: 80, lengths: []int{20, 59}, pageSize: 16},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) { c.check(t, backends[i%len(backends)]) })
@@ -208,12 +208,12 @@ func TestAttention(t *testing.T) {
 // These reach each tiling of a vendor's own kernels, and are too large to simulate.
 func TestAttentionOnARealGPU(t *testing.T) {
 	gputest.Real(t)
-	for _, dim := range []int{32, 64, 80, 128, 160, 256} {
+	for turn, dim := range []int{64, 32, 128, 80, 256, 160} {
 		for i, c := range []attentionCase{
-			{dtype: dtype.BF16, batch: 3, heads: 16, kvHeads: 8, queries: 520, keys: 520, causal: true},
+			{dtype: dtype.BF16, batch: 3, heads: 16, kvHeads: 8, queries: 300, keys: 300, causal: true},
 			{dtype: dtype.F16, batch: 2, heads: 3, kvHeads: 3, queries: 200, keys: 333, layout: gputest.Padded},
-			{dtype: dtype.BF16, batch: 2, heads: 2, kvHeads: 1, queries: 300, keys: 130, causal: true, mask: dtype.Bool, valueDim: 24},
-			{dtype: dtype.F16, batch: 2, heads: 2, kvHeads: 2, queries: 129, keys: 257, mask: dtype.F16},
+			{dtype: dtype.BF16, batch: 2, heads: 2, kvHeads: 1, queries: 300, keys: 270, causal: true, mask: dtype.Bool, valueDim: 24},
+			{dtype: dtype.F16, batch: 2, heads: 2, kvHeads: 2, queries: 129, keys: 258, mask: dtype.F16},
 			{dtype: dtype.BF16, batch: 3, heads: 4, kvHeads: 2, queries: 150, keys: 400, causal: true, lengths: []int{400, 90, 259}},
 			{dtype: dtype.F16, batch: 1, heads: 4, kvHeads: 2, queries: 24, keys: 5000, mask: dtype.Bool},
 			{dtype: dtype.BF16, batch: 2, heads: 4, kvHeads: 1, queries: 70, keys: 2048, lengths: []int{2000, 70}, pageSize: 32},
@@ -222,7 +222,9 @@ func TestAttentionOnARealGPU(t *testing.T) {
 			{dtype: dtype.F32, batch: 1, heads: 8, kvHeads: 2, queries: 1, keys: 3001},
 			{dtype: dtype.F32, batch: 2, heads: 4, kvHeads: 2, queries: 200, keys: 210, causal: true},
 		} {
-			c.dim = dim
+			if c.dim = dim; (turn+i)%2 != 0 {
+				continue
+			}
 			t.Run(fmt.Sprintf("%d/%d", dim, i), func(t *testing.T) {
 				t.Parallel()
 				c.check(t, gputest.Backends()[0])

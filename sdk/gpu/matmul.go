@@ -54,19 +54,13 @@ func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 	args.splits = ceilDiv(depth, args.splitDepth)
 	addend := cmp.Or(m.C.DType, m.Out.DType)
 
-	multiply, err := d.newPass(
+	multiply := d.newPass(
 		fileProgram("matmul.cu", "multiply", launch.Threads, m.A.DType, sum, addend, m.Out.DType, launch.Threads, sideN, tileM, tileN, slab),
 		args.splits*args.batches*args.tilesM*args.tilesN)
-	if err != nil {
-		return sdk.Kernel{}, err
-	}
 	kernel := sdk.Kernel{Name: "tiled product", Launch: launch}
 	passes := []pass{multiply}
 	if args.splits > 1 {
-		addSplits, err := d.newPass(fileProgram("matmul.cu", "add_splits", launch.Threads, sum, addend, m.Out.DType), ceilDiv(outputs, launch.Threads))
-		if err != nil {
-			return sdk.Kernel{}, err
-		}
+		addSplits := d.newPass(fileProgram("matmul.cu", "add_splits", launch.Threads, sum, addend, m.Out.DType), ceilDiv(outputs, launch.Threads))
 		passes, kernel.Scratch = append(passes, addSplits), args.splits*outputs*sum.Size()
 	}
 	kernel.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {

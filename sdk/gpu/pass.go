@@ -32,10 +32,9 @@ type pass struct {
 	grid     Grid
 }
 
-// newPass compiles a program whose blocks loop over the given number of tasks.
-func (d *Device) newPass(p Program, tasks int) (pass, error) {
-	function, err := d.Compile(p)
-	return pass{function, Grid{Blocks: min(tasks, d.target.Policy.Limits().MaxBlocks), Threads: p.MaxThreads}}, err
+// newPass launches a program whose blocks loop over the given number of tasks.
+func (d *Device) newPass(p Program, tasks int) pass {
+	return pass{d.Lazy(p), Grid{Blocks: min(tasks, d.target.Policy.Limits().MaxBlocks), Threads: p.MaxThreads}}
 }
 
 func (p pass) run(argument []byte) error { return p.function.Launch(p.grid, argument) }
@@ -123,6 +122,14 @@ func inVectors(v op.View, width int) bool {
 		}
 	}
 	return v.Stride(-1) == 1 && v.Length(-1)%width == 0
+}
+
+// inVectorsIfAligned prepares a kernel for the widest accesses that its first operand allows.
+func (d *Device) inVectorsIfAligned(v op.View, prepare func(width int) sdk.Kernel) sdk.Kernel {
+	if width := d.widestVector(v.DType); inVectors(v, width) {
+		return d.whenAligned(v.DType, []int{0}, prepare(width), prepare(1))
+	}
+	return prepare(1)
 }
 
 // whenAligned returns a kernel that is fast when some operands lie at whole vectors of a dtype, and else the fallback.

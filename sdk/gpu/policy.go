@@ -48,10 +48,8 @@ func (p policy) Launch(problem core.Problem) core.Launch {
 		return p.productLaunch(problem)
 	case core.KernelSort:
 		return p.sortLaunch(problem)
-	case core.KernelSelect:
+	case core.KernelSelect, core.KernelSample:
 		return p.selectLaunch(problem)
-	case core.KernelSample:
-		return p.sampleLaunch(problem)
 	case core.KernelAttention:
 		return p.attentionLaunch(problem)
 	case core.KernelQuantized:

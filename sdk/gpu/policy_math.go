@@ -28,13 +28,19 @@ func (p policy) sortLaunch(problem core.Problem) core.Launch {
 	return launch
 }
 
-// selectLaunch shapes a selection, in which a thread keeps Tile keys in registers.
+// selectLaunch shapes a selection or a sample, in which a block has a row. If Splits is above
+// one, that many groups of the row are first summed up all over the device.
 func (p policy) selectLaunch(problem core.Problem) core.Launch {
-	threads, tile := p.threads(usualThreads), 32
-	if problem.DType.Size() > 4 || problem.Length <= 8*threads {
-		tile = 8
+	const leastGroups, leastThreads, mostThreads = 32, 128, 1024
+	threads := min(ceilPow2(problem.Length/16), mostThreads)
+	for threads > leastThreads && problem.Rows*threads > p.Processors*mostThreads {
+		threads /= 2
 	}
-	return core.Launch{Threads: threads, RowThreads: threads, Tile: tile, Splits: ceilDiv(problem.Length, threads*tile)}
+	launch := core.Launch{Threads: p.threads(threads), RowThreads: p.threads(threads), Tile: groupSize / groupLanes, Splits: 1}
+	if groups := ceilDiv(problem.Length, groupSize); groups >= leastGroups {
+		launch.Splits = groups
+	}
+	return launch
 }
 
 // scatterLaunch shapes a scatter of Length slices. A thread adds at most Tile updates
@@ -65,19 +71,6 @@ func (p policy) attentionLaunch(problem core.Problem) core.Launch {
 			launch.Splits = splits
 		}
 	}
-	return launch
-}
-
-// sampleLaunch shapes a draw, whose blocks keep a row in registers and wait for each other.
-// It ignores Rows, so that a row draws the same token in any batch.
-func (p policy) sampleLaunch(problem core.Problem) core.Launch {
-	launch := core.Launch{Threads: p.threads(usualThreads), Tile: heldTile}
-	if problem.Length <= 8*launch.Threads {
-		launch.Tile = 8
-		launch.Threads = p.threads(ceilPow2(ceilDiv(problem.Length, launch.Tile)))
-	}
-	launch.RowThreads = launch.Threads
-	launch.Splits = min(ceilDiv(problem.Length, launch.Threads*launch.Tile), p.WarpWidth, p.Processors)
 	return launch
 }
 

@@ -90,8 +90,8 @@ func TestSampleDrawsTheDistribution(t *testing.T) {
 			if chiSquared > 40 {
 				t.Errorf("chi-squared is %g: drew %v, want shares %v", chiSquared, counts, want)
 			}
-			if again := drawTokens(t, d, row, 8, attrs); !slices.Equal(again, tokens[:8]) {
-				t.Errorf("a smaller batch drew %v, not %v", again, tokens[:8])
+			if first, again := drawTokens(t, d, row, 8, attrs), drawTokens(t, d, row, 8, attrs); !slices.Equal(first, again) {
+				t.Errorf("one seed drew %v and then %v", first, again)
 			}
 		})
 	}

@@ -38,21 +38,14 @@ func (d *Device) ScatterAdd(s *op.ScatterAdd) (sdk.Kernel, error) {
 		piece: launch.Tile, pieces: pieceSums.Shape[1],
 	}
 	var passes []pass
-	for _, stage := range []struct {
-		template string
-		over     op.View
-		needed   bool
-	}{{"sum_pieces", pieceSums, args.pieces > 1}, {"add_stretches", s.Updates, true}} {
-		if !stage.needed {
-			continue
-		}
-		pass, err := d.newPass(fileProgram("scatter.cu", stage.template, launch.Threads, s.Indices.DType, s.Updates.DType, s.Into.DType),
-			ceilDiv(stage.over.Elements(), launch.Threads))
-		if err != nil {
-			return sdk.Kernel{}, err
-		}
-		passes = append(passes, pass)
+	addPass := func(template string, over op.View) {
+		program := fileProgram("scatter.cu", template, launch.Threads, s.Indices.DType, s.Updates.DType, s.Into.DType)
+		passes = append(passes, d.newPass(program, ceilDiv(over.Elements(), launch.Threads)))
 	}
+	if args.pieces > 1 {
+		addPass("sum_pieces", pieceSums)
+	}
+	addPass("add_stretches", s.Updates)
 
 	kernel := sdk.Kernel{Name: "sorted scatter", Launch: launch, Scratch: sort.Scratch}
 	targets, sources := reserve(&kernel, denseBytes(order.Values)), reserve(&kernel, denseBytes(order.Indices))

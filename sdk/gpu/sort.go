@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/dtype"
@@ -12,12 +11,12 @@ import (
 
 // sortArgs is Sorting of kernels/sort.cuh.
 type sortArgs struct {
-	in, values, indices, origins lineArg
-	unmerged, merged             sdk.Ptr
-	rows, length, k              int
-	span, runs, runBlocks        int
-	descending                   bool
-	rowAxes                      leadingAxes
+	in, values, indices         lineArg
+	unmerged, merged, firstKeys sdk.Ptr
+	rows, length, k, piles      int
+	span, runs, runBlocks       int
+	descending                  bool
+	rowAxes                     leadingAxes
 }
 
 type lineArg struct {
@@ -25,80 +24,71 @@ type lineArg struct {
 	stride int
 }
 
-func newSortArgs(s *op.Sort, origins op.View, span int) *sortArgs {
+func newSortArgs(s *op.Sort, span int) *sortArgs {
 	lineOf := func(v op.View) lineArg { return lineArg{stride: strideOf(v, -1)} }
 	length := s.In.Length(-1)
 	return &sortArgs{
-		in: lineOf(s.In), values: lineOf(s.Values), indices: lineOf(s.Indices), origins: lineOf(origins),
+		in: lineOf(s.In), values: lineOf(s.Values), indices: lineOf(s.Indices),
 		rows: s.In.Elements() / length, length: length, k: s.Values.Length(-1),
 		span: span, runs: ceilDiv(length, span), descending: s.Descending,
-		rowAxes: axesBefore(1, s.In, s.Values, s.Indices, origins),
+		rowAxes: axesBefore(1, s.In, s.Values, s.Indices),
 	}
 }
+
+// groupLanes and groupSize are those of kernels/group.cuh.
+const groupLanes, groupSize = 8, 256
 
 // Sort implements [sdk.Primitives].
 func (d *Device) Sort(s *op.Sort) (sdk.Kernel, error) {
-	length, k := s.In.Length(-1), s.Values.Length(-1)
+	length, piles := s.In.Length(-1), 2*ceilPow2(s.Values.Length(-1))
 	problem := core.Problem{Kind: core.KernelSelect, DType: s.In.DType, Rows: s.In.Elements() / length, Length: length}
-	// Selection gives a row at least a block, so it pays once a row has a few elements for each thread.
-	if launch := d.target.Policy.Launch(problem); 2*k <= launch.Threads && length > 2*launch.Threads {
-		return d.selection(s, launch)
+	launch, limits := d.target.Policy.Launch(problem), d.target.Policy.Limits()
+	launch.Threads = max(launch.Threads, piles)
+	// Selection gives a row a whole block, with a pile, two entries of a pool and a group's number for each thread.
+	_, entryBytes := sortEntry(s.In.DType, length)
+	sharedBytes := (launch.Threads + 8) * (3*entryBytes + dtype.I32.Size())
+	if length >= 4*launch.Threads && length <= maxPlaces && launch.Threads <= limits.MaxThreads && sharedBytes <= min(limits.SharedBytes, staticSharedBytes) {
+		return d.inVectorsIfAligned(s.In, func(width int) sdk.Kernel { return d.selection(s, launch, piles, width) }), nil
 	}
 	problem.Kind = core.KernelSort
-	return d.mergeSort(s, d.target.Policy.Launch(problem))
+	return d.mergeSort(s, d.target.Policy.Launch(problem)), nil
 }
 
-// selection keeps the first k of each run of a row, and does the same to what it kept until one run is left.
-func (d *Device) selection(s *op.Sort, launch core.Launch) (sdk.Kernel, error) {
-	type round struct {
-		pass
-		args            *sortArgs
-		values, indices int // offsets in scratch, except in the last round
+// selection prepares kernels/select.cu.
+func (d *Device) selection(s *op.Sort, launch core.Launch, piles, width int) sdk.Kernel {
+	t, args := s.In.DType, newSortArgs(s, groupSize)
+	kernel, grouped := sdk.Kernel{Name: "selection", Launch: launch}, launch.Splits > 1 && args.runs >= piles
+	args.piles, args.span = piles, args.length
+	var passes []pass
+	if grouped {
+		kernel.Scratch = args.rows * args.runs * max(t.Size(), dtype.U32.Size())
+		passes = append(passes, d.groupsPass("select.cu", "find_first_keys", args.rows, args.runs, t, t.Wide(), width))
+	} else {
+		width = 1
 	}
-	var (
-		kernel  = sdk.Kernel{Name: "selection", Launch: launch}
-		program = fileProgram("select.cu", "select_runs", launch.Threads, s.In.DType, s.In.DType.Wide(), launch.Threads, launch.Tile)
-		span, k = launch.Threads * launch.Tile, s.Values.Length(-1)
-		rounds  []round
-	)
-	program.MinBlocks = 3
-	for step, origins, last := *s, (op.View{}), false; !last; step.In, origins = step.Values, step.Indices {
-		var r round
-		length := step.In.Length(-1)
-		step.Values, step.Indices = s.Values, s.Indices
-		if last = length <= span; !last {
-			kept := append(slices.Clone(s.In.Shape[:s.In.Rank()-1]), length/span*k+min(length%span, k))
-			step.Values, step.Indices = denseView(s.In.DType, kept...), denseView(dtype.I64, kept...)
-			r.values, r.indices = reserve(&kernel, denseBytes(step.Values)), reserve(&kernel, denseBytes(step.Indices))
-		}
-		r.args = newSortArgs(&step, origins, span)
-		r.args.k = k
-		var err error
-		if r.pass, err = d.newPass(program, r.args.rows*r.args.runs); err != nil {
-			return sdk.Kernel{}, err
-		}
-		rounds = append(rounds, r)
-	}
+	passes = append(passes, d.newPass(groupsProgram("select.cu", "select_first", launch.Threads, t, t.Wide(), launch.Threads, grouped, width), args.rows))
 	kernel.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {
-		in, origins := operands[0], sdk.Ptr(0)
-		for i, r := range rounds {
-			values, indices := scratch.Add(r.values), scratch.Add(r.indices)
-			if i == len(rounds)-1 {
-				values, indices = operands[1], operands[2]
-			}
-			r.args.in.data, r.args.origins.data, r.args.values.data, r.args.indices.data = in, origins, values, indices
-			if err := r.run(Bytes(r.args)); err != nil {
-				return err
-			}
-			in, origins = values, indices
-		}
-		return nil
+		args.in.data, args.values.data, args.indices.data, args.firstKeys = operands[0], operands[1], operands[2], scratch
+		return runAll(passes, Bytes(args))
 	}
-	return kernel, nil
+	return kernel
+}
+
+// groupsProgram allows a thread 64 registers. A compiler that aims for fewer would load a group piece by piece.
+func groupsProgram(file, template string, threads int, arguments ...any) Program {
+	program := fileProgram(file, template, threads, arguments...)
+	program.MinBlocks = max(1024/max(threads, 64), 1)
+	return program
+}
+
+// groupsPass launches a kernel that calls summarize_groups of kernels/group.cuh.
+func (d *Device) groupsPass(file, template string, rows, groups int, t dtype.DType, arguments ...any) pass {
+	threads := d.target.Policy.Launch(core.Problem{Kind: core.KernelElementwise, DType: t, Rows: rows, Length: groups * groupSize}).Threads
+	return d.newPass(groupsProgram(file, template, threads, append([]any{t}, arguments...)...), rows*ceilDiv(groups, threads/groupLanes))
 }
 
 // mergeSort sorts the runs that a block can hold, and then merges pairs of runs until one is left.
-func (d *Device) mergeSort(s *op.Sort, launch core.Launch) (sdk.Kernel, error) {
+func (d *Device) mergeSort(s *op.Sort, launch core.Launch) sdk.Kernel {
 	type round struct {
 		pass
 		args *sortArgs
@@ -106,17 +96,14 @@ func (d *Device) mergeSort(s *op.Sort, launch core.Launch) (sdk.Kernel, error) {
 	place, entryBytes := sortEntry(s.In.DType, s.In.Length(-1))
 	var rounds []round
 	for span := launch.RowThreads * launch.Tile; len(rounds) == 0 || span/2 < s.In.Length(-1); span *= 2 {
-		args := newSortArgs(s, op.View{}, span)
+		args := newSortArgs(s, span)
 		args.runBlocks = ceilDiv(min(span, args.k), launch.Threads*launch.Tile)
 		template, tasks := "merge_runs", args.rows*args.runs*args.runBlocks
 		if len(rounds) == 0 {
 			template, tasks = "sort_runs", ceilDiv(args.rows*args.runs, launch.Threads/launch.RowThreads)
 		}
-		pass, err := d.newPass(
+		pass := d.newPass(
 			fileProgram("sort.cu", template, launch.Threads, s.In.DType, s.In.DType.Wide(), place, launch.Threads, launch.Tile), tasks)
-		if err != nil {
-			return sdk.Kernel{}, err
-		}
 		rounds = append(rounds, round{pass, args})
 	}
 
@@ -138,7 +125,7 @@ func (d *Device) mergeSort(s *op.Sort, launch core.Launch) (sdk.Kernel, error) {
 		}
 		return nil
 	}
-	return kernel, nil
+	return kernel
 }
 
 // sortEntry returns the dtype of a place, and the size of an Entry of kernels/order.cuh, for rows of a dtype and length.

@@ -21,7 +21,7 @@ func TestSort(t *testing.T) {
 		"special": func(i int) float64 {
 			return []float64{0, math.NaN(), -1, math.Inf(1), math.Copysign(0, -1), math.Inf(-1), -math.NaN()}[i*i%11%7]
 		},
-		// A few threads of a selection hold all the large values, which overflows its pool.
+		// A few piles of a selection hold all the large values, which overflows its pool.
 		"clumped": func(i int) float64 { return float64((i%128)<<16 + i) },
 	}
 	cases := []struct {
@@ -42,6 +42,9 @@ func TestSort(t *testing.T) {
 		{dtype.F32, []int{1}, 20000, 1, gputest.Dense, "special"},
 		{dtype.F32, []int{1}, 9000, 128, gputest.Dense, "constant"},
 		{dtype.F32, []int{1}, 8192, 64, gputest.Dense, "clumped"},
+		{dtype.F32, []int{2}, 33000, 50, gputest.Dense, "distinct"},
+		{dtype.F32, []int{1}, 9000, 9, gputest.Dense, "rising"},
+		{dtype.F32, []int{3}, 8200, 12, gputest.Scrambled, "ties"},
 		{dtype.BF16, []int{2}, 600, 100, gputest.Misaligned, "distinct"},
 		{dtype.I64, []int{1}, 40000, 128, gputest.Dense, "distinct"},
 		{dtype.F64, []int{2}, 2500, 2500, gputest.Padded, "special"},

@@ -1,9 +1,7 @@
-// Attention on the ordinary arithmetic units, straight from global memory.
+// Attention for few queries on the ordinary arithmetic units, straight from global memory.
 //
-// A team of LANES threads holds ROWS queries and their results in registers, a few
-// channels to a thread, and takes STEP keys at a time. With few queries, as in decoding,
-// a block's teams hold the same ones and SHARE_KEYS out among them. With many, each
-// team has its own, and all read the same keys through the cache.
+// A team of LANES threads holds ROWS queries and their results in registers, a few channels
+// to a thread. A block's teams hold the same queries, and each takes STEP keys at a time.
 
 #include "attention.cuh"
 
@@ -25,23 +23,12 @@ template <class T, int LANES, int CHANNELS, bool ALIGNED> struct Slice {
   }
 };
 
-// Merges a row over the teams of a warp.
-template <int LANES, int CHANNELS> DEVICE void merge_teams(Running<CHANNELS>& row) {
-  f32 peak = row.weight.peak;
-  UNROLL for (int mask = LANES; mask < WARP; mask *= 2) peak = fmaxf(peak, shuffle_xor(peak, mask));
-  row.raise_peak(peak);
-  UNROLL for (int mask = LANES; mask < WARP; mask *= 2) {
-    row.weight.sum += shuffle_xor(row.weight.sum, mask);
-    UNROLL for (f32& total : row.totals.at) total += shuffle_xor(total, mask);
-  }
-}
-
-template <class T, class Mask, bool PAGED, bool ALIGNED, int THREADS, int LANES, int CHANNELS, int ROWS, int STEP, bool SHARE_KEYS>
+template <class T, class Mask, bool PAGED, bool ALIGNED, int THREADS, int LANES, int CHANNELS, int ROWS, int STEP>
 DEVICE void attend(const Attention& a) {
   using Own = Slice<T, LANES, CHANNELS, ALIGNED>;
-  constexpr int TEAMS = THREADS / LANES, KEY_TEAMS = SHARE_KEYS ? TEAMS : 1, WIDTH = ALIGNED ? Own::WIDTH : 1;
-  const int team = threadIdx.x / LANES, first_row = SHARE_KEYS ? 0 : team * ROWS;
-  Task<T, PAGED> task(a, TEAMS / KEY_TEAMS * ROWS, STEP * KEY_TEAMS);
+  constexpr int TEAMS = THREADS / LANES;
+  const int team = threadIdx.x / LANES;
+  Task<T, PAGED> task(a, ROWS, STEP * TEAMS);
   task.read_length();
   if (task.idle()) return;
 
@@ -49,13 +36,13 @@ DEVICE void attend(const Attention& a) {
   Vector<f32, CHANNELS> q[ROWS];
   Running<CHANNELS> rows[ROWS];
   UNROLL for (int r = 0; r < ROWS; r++) {
-    queries[r] = task.query(first_row + r);
-    q[r] = cast<f32>(Own::read(a.q.at<T>(task.batch, queries[r].head, queries[r].place), a.q.channel, a.dim));
+    queries[r] = task.query(r);
+    q[r] = cast<f32>(Own::read(task.data_of(queries[r]), a.q.channel, a.dim));
     rows[r] = Running<CHANNELS>::empty();
   }
 
   for (int first = task.begin; first < task.end; first += task.stride) {
-    const auto key = [&](int j) { return first + j * KEY_TEAMS + team % KEY_TEAMS; };
+    const auto key = [&](int j) { return first + j * TEAMS + team; };
     Vector<T, CHANNELS> k[STEP], v[STEP];
     UNROLL for (int j = 0; j < STEP; j++) {
       // A key past the end repeats the last one, with a value of zero.
@@ -71,8 +58,7 @@ DEVICE void attend(const Attention& a) {
       UNROLL for (int r = 0; r < ROWS; r++) {
         f32 dot = 0;
         UNROLL for (int i = 0; i < CHANNELS; i++) dot += q[r][i] * y[i];
-        UNROLL for (int mask = 1; mask < LANES; mask *= 2) dot += shuffle_xor(dot, mask);
-        scores[r][j] = queries[r].template masked<Mask>(a, key(j), dot * a.scale);
+        scores[r][j] = queries[r].template masked<Mask>(a, key(j), across<LANES>(dot, Add()) * a.scale);
       }
     }
     UNROLL for (int r = 0; r < ROWS; r++) {
@@ -88,15 +74,16 @@ DEVICE void attend(const Attention& a) {
 
   auto* parts = dynamic_shared<Running<LANES * CHANNELS>[THREADS / WARP]>();
   UNROLL for (int r = 0; r < ROWS; r++) {
-    if (first_row + r >= task.rows) break;
-    if constexpr (SHARE_KEYS) merge_teams<LANES>(rows[r]);
-    const auto vectors = bit_cast<Vector<Vector<f32, WIDTH>, CHANNELS / WIDTH>>(rows[r].totals);
-    UNROLL for (int i = 0; i < CHANNELS; i += WIDTH) {
-      if constexpr (!SHARE_KEYS) task.write(queries[r], Own::channel(i), Running<WIDTH>{rows[r].weight, vectors[i / WIDTH]});
-      else if (lane_id() < LANES) store(&parts[r][warp_id()].totals[Own::channel(i)], vectors[i / WIDTH]);
+    if (r >= task.rows) break;
+    Running<LANES * CHANNELS>& part = parts[r][warp_id()];
+    rows[r].raise_peak(across<WARP, LANES>(rows[r].weight.peak, Larger()));
+    const f32 sum = across<WARP, LANES>(rows[r].weight.sum, Add());
+    if (lane_id() == 0) part.weight = {rows[r].weight.peak, sum};
+    UNROLL for (int i = 0; i < CHANNELS; i++) {
+      const f32 total = across<WARP, LANES>(rows[r].totals[i], Add());
+      if (lane_id() < LANES) part.totals[Own::channel(i)] = total;
     }
-    if (SHARE_KEYS && lane_id() == 0) parts[r][warp_id()].weight = rows[r].weight;
   }
-  if constexpr (SHARE_KEYS) task.template write_parts<1>(parts);
+  task.template write_parts<1>(parts);
   task.template join_splits<1>();
 }

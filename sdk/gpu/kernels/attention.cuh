@@ -8,10 +8,30 @@
 
 #include "arrive.cuh"
 #include "divisor.cuh"
-#include "softmax.cuh"
+#include "lanes.cuh"
+
+
+constexpr f32 LOG2_E = 1.44269504f;
+
+DEVICE f32 minus_infinity() { return bit_cast<f32>(0xff800000u); }
+
+// Returns exp(from - to), for to >= from.
+DEVICE f32 decay(f32 from, f32 to) { return fast_exp2((from - (to == minus_infinity() ? 0 : to)) * LOG2_E); }
+
+// A Weight is the sum of exp(score - peak) over some scores. It is zero if they are all -inf.
+struct alignas(8) Weight {
+  f32 peak, sum;
+
+  DEVICE f32 inverse() const { return sum == 0 ? 0 : fast_div(1.0f, sum); }
+};
 
 struct NoMask;
 template <class Mask> constexpr bool IS_BIAS = !IS_SAME<Mask, NoMask> && !IS_SAME<Mask, boolean>;
+
+template <class Mask> DEVICE f32 under_mask(Mask mask, f32 score) {
+  if constexpr (IS_BIAS<Mask>) return score + cast<f32>(mask);
+  else return mask ? score : minus_infinity();
+}
 
 struct Heads {
   const void* data;
@@ -59,12 +79,10 @@ struct Query {
 
   DEVICE i64 out_row(const Attention& a) const { return (i64(batch) * a.kv_heads * a.group + head) * a.queries + place; }
 
+  template <class Mask> DEVICE const Mask* mask_row(const Attention& a) const { return a.mask.at<Mask>(batch, head, place); }
+
   template <class Mask> DEVICE f32 masked(const Attention& a, int key, f32 score) const {
-    if constexpr (!IS_SAME<Mask, NoMask>) {
-      const Mask mask = key < end ? a.mask.at<Mask>(batch, head, place)[key * a.mask.channel] : Mask();
-      if constexpr (IS_BIAS<Mask>) score += cast<f32>(mask);
-      else score = mask ? score : minus_infinity();
-    }
+    if constexpr (!IS_SAME<Mask, NoMask>) score = under_mask(key < end ? mask_row<Mask>(a)[key * a.mask.channel] : Mask(), score);
     return key < end ? score : minus_infinity();
   }
 };
@@ -147,6 +165,8 @@ template <class T, bool PAGED> struct Task {
     const int head = kv_head * a.group + a.by_group.take(place);
     return {batch, head, place, a.visible(place, length)};
   }
+
+  DEVICE const T* data_of(const Query& query) const { return a.q.at<T>(batch, query.head, query.place); }
 
   DEVICE const i32* page_entry(int key) const { return a.pages.at<i32>(batch, 0, 0) + (key >> a.page_bits) * a.pages.channel; }
 

@@ -32,10 +32,3 @@ template <class Key, class Place> struct alignas(2 * (sizeof(Key) > sizeof(Place
     else return key < other.key || (key == other.key && place < other.place);
   }
 };
-
-// rank_among returns how many of the entries come before one.
-template <class E> DEVICE int rank_among(const E* entries, int count, E entry) {
-  int rank = 0;
-  _Pragma("unroll 8") for (int i = 0; i < count; i++) rank += entries[i] < entry;
-  return rank;
-}

@@ -1,73 +1,117 @@
-// Finds the first k of a run without sorting it, for k up to half the threads.
+// Finds the first k of a row without sorting it.
 //
-// A block holds its run in registers, so memory is read once. It deals the run into
-// groups, and the k-th of the groups' first entries is a bound that at least k entries
-// meet, and seldom many more. Those go to a pool in shared memory, where counting
-// ranks them. If the pool overflows, its own k-th entry is a tighter bound.
+// Deal a row into 2k piles or more, and the k-th of the piles' first entries is a bound
+// that at least k entries meet, and seldom many more. Those go to a pool in shared memory,
+// where counting ranks them. If they are too many, the pool gives a tighter bound in the
+// same way. A long row's groups are dealt whole, so most are never read a second time.
 
+#include "group.cuh"
 #include "sort.cuh"
 
-// Sets bound, for the whole block, to the k-th of some entries.
-template <class E> DEVICE void find_kth(const E* entries, int count, int k, E& bound) {
+template <class T, class Wide, int WIDTH> DEVICE void find_first_keys(const Sorting& s) {
+  summarize_groups((KeyOf<T>*)s.first_keys, s.rows, s.runs, [&](i64 row, int number) {
+    const Group<T, WIDTH> group(&Row<T>(s, row)[0], s.in.stride, s.length, number);
+    KeyOf<T> first = ~KeyOf<T>(0);
+    UNROLL for (int i = 0; i < GROUP_TILE; i++) first = min(first, key_of<Wide>(group[i], s.descending));
+    return across<GROUP_LANES>(first, Smaller());
+  });
+}
+
+// Calls visit(rank, entry) for each of some entries in shared memory. Threads to spare share the counting.
+template <class E, class Visit> DEVICE void rank_entries(const E* entries, int count, Visit visit) {
+  const int spare = min(max(__clz(count - 1) - __clz(blockDim.x - 1), 0), 3), lanes = 1 << spare, member = threadIdx.x & (lanes - 1);
   __syncthreads();
-  for (int i = threadIdx.x; i < count; i += blockDim.x) {
-    if (rank_among(entries, count, entries[i]) == k - 1) bound = entries[i];
+  ROLLED for (int first = 0; first < count; first += blockDim.x >> spare) {
+    const int own = first + (threadIdx.x >> spare);
+    const E entry = entries[min(own, count - 1)];
+    int rank = 0;
+    _Pragma("unroll 8") for (int i = own < count ? member : count; i < count; i += lanes) rank += entries[i] < entry;
+    for (int mask = 1; mask < lanes; mask *= 2) rank += shuffle_xor(rank, mask);
+    if (own < count && member == 0) visit(rank, entry);
   }
   __syncthreads();
 }
 
-template <class T, class Wide, int THREADS, int TILE> DEVICE void select_runs(const Sorting& s) {
-  using Key = KeyOf<T>;
-  using E = Entry<Key, u32>;  // places count from the run's start
-  constexpr int POOL = 4 * THREADS;
-  __shared__ E pool[POOL], bound;
-  __shared__ int pooled;
-  const int k = s.k, groups = 2 << (32 - __clz(k - 1));
+// Returns an entry that at least k of some entries come no later than. They and the threads are at least as many as the piles.
+template <class E, int THREADS, class EntryAt> DEVICE E find_bound(E (&firsts)[THREADS], int k, int piles, int count, EntryAt entry_at) {
+  __shared__ E bound;
+  E first = E::last();
+  read_each(threadIdx.x, THREADS, count, entry_at, [&](E entry) { first = Smaller()(first, entry); });
+  firsts[threadIdx.x] = first;
+  __syncthreads();
+  if (threadIdx.x < piles) {
+    _Pragma("unroll 4") for (int i = threadIdx.x + piles; i < THREADS; i += piles) first = Smaller()(first, firsts[i]);
+    firsts[threadIdx.x] = first;
+  }
+  rank_entries(firsts, piles, [&](int rank, E entry) {
+    if (rank == k - 1) bound = entry;
+  });
+  return bound;
+}
 
-  for (i64 block = blockIdx.x; block < s.rows * s.runs; block += gridDim.x) {
-    const Row<T> row(s, block / s.runs);
-    const i64 run = block - row.index * s.runs, start = run * s.span;
-    const int length = min(s.span, s.length - start);
+// A Pool collects items in any order, and counts those that it has no room for.
+template <class Item, int ROOM> struct Pool {
+  Item items[ROOM];
+  int count;
 
-    // Places past the end have the last key, so they follow every element.
-    T elements[TILE];
-    Key keys[TILE];
-    const auto place = [](int i) { return i * THREADS + int(threadIdx.x); };
-    const T* next = &row[start + threadIdx.x];
-    UNROLL for (int i = 0; i < TILE; i++, next += THREADS * s.in.stride) elements[i] = place(i) < length ? *next : T();
-    E first = {threadIdx.x, ~Key(0)};
-    UNROLL for (int i = 0; i < TILE; i++) {
-      keys[i] = place(i) < length ? key_of<Wide>(elements[i], s.descending) : ~Key(0);
-      if (keys[i] < first.key) first = {u32(place(i)), keys[i]};
-    }
-
-    pool[threadIdx.x] = first;
+  DEVICE void clear() {
     __syncthreads();
-    if (threadIdx.x < groups) {
-      for (int i = threadIdx.x + groups; i < THREADS; i += groups) first = pool[i] < first ? pool[i] : first;
-      pool[threadIdx.x] = first;
-    }
+    if (threadIdx.x == 0) count = 0;
+    __syncthreads();
+  }
 
-    int count = groups;
-    do {
-      find_kth(pool, min(count, POOL), k, bound);
-      if (threadIdx.x == 0) pooled = 0;
-      __syncthreads();
-      const E last = bound;
-      UNROLL for (int i = 0; i < TILE; i++) {
-        const E entry = {u32(place(i)), keys[i]};
-        if (last < entry) continue;
-        const int at = atomicAdd(&pooled, 1);
-        if (at < POOL) pool[at] = entry;
+  DEVICE void add(Item item) {
+    const int at = atomicAdd(&count, 1);
+    if (at < ROOM) items[at] = item;
+  }
+};
+
+// If GROUPED, find_first_keys has run.
+template <class T, class Wide, int THREADS, bool GROUPED, int WIDTH> DEVICE void select_first(const Sorting& s) {
+  using E = Entry<KeyOf<T>, u32>;
+  constexpr int ROOM = 2 * THREADS;
+  __shared__ E firsts[THREADS];
+  __shared__ Pool<E, ROOM> pool;
+  __shared__ Pool<int, GROUPED ? THREADS : 1> wanted;
+  const int k = s.k, piles = s.piles, length = s.length, parts = GROUPED ? s.runs : length;
+
+  for (i64 index = blockIdx.x; index < s.rows; index += gridDim.x) {
+    const Row<T> row(s, index);
+    const auto entry = [&](int place, T element) { return E{u32(place), key_of<Wide>(element, s.descending)}; };
+    // A group stands for its first key at its last place, which the entry with that key comes no later than.
+    const auto part = [&](int i) {
+      return GROUPED ? E{u32(i + 1) * GROUP_SIZE - 1, ((const KeyOf<T>*)s.first_keys)[index * parts + i]} : entry(i, row[i]);
+    };
+
+    for (E bound = find_bound(firsts, k, piles, parts, part);;) {
+      pool.clear();
+      if constexpr (GROUPED) {
+        ROLLED for (int first = 0; first < parts; first += THREADS) {
+          wanted.clear();
+          const int own = first + threadIdx.x;
+          if (own < parts && !(bound < E{u32(own) * GROUP_SIZE, part(own).key})) wanted.add(own);
+          __syncthreads();
+          ROLLED for (int at = threadIdx.x / GROUP_LANES; at < wanted.count; at += THREADS / GROUP_LANES) {
+            const Group<T, WIDTH> group(&row[0], s.in.stride, length, wanted.items[at]);
+            u32 met = 0;
+            UNROLL for (int i = 0; i < GROUP_TILE; i++) met |= u32(key_of<Wide>(group[i], s.descending) <= bound.key) << i;
+            for (; met != 0; met &= met - 1) {
+              const int place = group.place(__ffs(met) - 1);
+              if (place < length && !(bound < entry(place, row[place]))) pool.add(entry(place, row[place]));
+            }
+          }
+        }
+      } else {
+        read_each(threadIdx.x, THREADS, length, part, [&](E own) {
+          if (!(bound < own)) pool.add(own);
+        });
       }
       __syncthreads();
-      count = pooled;
-    } while (count > POOL);
-
-    for (int i = threadIdx.x; i < count; i += THREADS) {
-      const int rank = rank_among(pool, count, pool[i]);
-      if (rank < min(k, length)) row.write(run, rank, Entry<Key, u64>{u64(start + pool[i].place), pool[i].key});
+      if (pool.count <= 2 * piles) break;
+      bound = find_bound(firsts, k, piles, min(pool.count, ROOM), [&](int i) { return pool.items[i]; });
     }
-    __syncthreads();
+    rank_entries(pool.items, pool.count, [&](int rank, E first) {
+      if (rank < k) row.write(0, rank, first);
+    });
   }
 }

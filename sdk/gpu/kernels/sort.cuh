@@ -13,9 +13,9 @@ struct Line {
 
 struct Sorting {
   Line in, values, indices;
-  Line origins;              // if present, the index to report for each place of in
   void *unmerged, *merged;   // entries, [rows, length]; without merged, the results go to values and indices
-  i64 rows, length, k;
+  void* first_keys;          // of a selection's groups, [rows, runs]
+  i64 rows, length, k, piles;
   i64 span, runs;            // of what this pass writes, in each row
   i64 run_blocks;            // how many blocks write a run
   bool descending;
@@ -24,7 +24,7 @@ struct Sorting {
 
 // A Row is one row of each operand.
 template <class T> struct Row {
-  enum Operand { IN, VALUES, INDICES, ORIGINS };
+  enum Operand { IN, VALUES, INDICES };
 
   const Sorting& s;
   i64 index;
@@ -44,7 +44,7 @@ template <class T> struct Row {
       ((E*)s.merged)[index * s.length + at] = entry;
     } else {
       s.values.at<T>(offsets[VALUES], at) = (*this)[entry.place];
-      s.indices.at<i64>(offsets[INDICES], at) = s.origins.data ? s.origins.at<i64>(offsets[ORIGINS], entry.place) : entry.place;
+      s.indices.at<i64>(offsets[INDICES], at) = entry.place;
     }
   }
 };

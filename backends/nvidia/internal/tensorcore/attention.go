@@ -16,11 +16,14 @@ var (
 // The rows of a block of attention_decode.cu, and the keys of each of its warps.
 const decodeRows, decodeKeys = 8, 16
 
+// mmaKeys is the most keys in a tile of attention_mma.cu.
+const mmaKeys = 64
+
 func (c Chip) attention(a *gpu.Attention) (sdk.Kernel, error) {
 	switch {
-	case !a.Vectors:
+	case !a.Vectors || !nearRows(a.K) || !nearRows(a.V):
 		return sdk.Kernel{}, op.ErrUnsupported
-	case a.Rows() <= 2*decodeRows && (!a.Paged || a.K.Length(2) >= decodeKeys) && nearRows(a.K) && nearRows(a.V):
+	case a.Rows() <= 2*decodeRows && (!a.Paged || a.K.Length(2) >= decodeKeys):
 		return c.TiledAttention(a, c.decodeTiling(a))
 	case !(a.Args.Scale > 0): // the others find a row's peak before they scale it
 		return sdk.Kernel{}, op.ErrUnsupported
@@ -31,8 +34,8 @@ func (c Chip) attention(a *gpu.Attention) (sdk.Kernel, error) {
 	}
 }
 
-// nearRows reports whether a warp's keys lie within 32-bit offsets of each other.
-func nearRows(v op.View) bool { return max(v.Stride(2), -v.Stride(2)) <= math.MaxInt32/decodeKeys }
+// nearRows reports whether a tile's keys lie within 32-bit offsets of each other.
+func nearRows(v op.View) bool { return max(v.Stride(2), -v.Stride(2)) <= math.MaxInt32/mmaKeys }
 
 // decodeTiling gives a block as many warps as the registers hold, so that one step covers a short sequence.
 func (c Chip) decodeTiling(a *gpu.Attention) gpu.AttentionTiling {
@@ -50,7 +53,7 @@ func (c Chip) decodeTiling(a *gpu.Attention) gpu.AttentionTiling {
 
 func (c Chip) mmaTiling(a *gpu.Attention) gpu.AttentionTiling {
 	const warps, stripRows, stages, staticBytes = 4, 16, 2, 1024
-	dim, strips, keys := roundUp(a.HeadSize(), 32), 2, 64
+	dim, strips, keys := roundUp(a.HeadSize(), 32), 2, mmaKeys
 	if dim > 128 || a.Rows() <= warps*stripRows {
 		strips = 1
 	}

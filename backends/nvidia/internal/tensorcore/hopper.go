@@ -79,13 +79,18 @@ func mapStrides(v op.View) (bytes [3]int) {
 func (c Chip) hopperAttention(a *gpu.Attention) sdk.Kernel {
 	const barrierBytes, swizzleAlignment = 1024, 1024
 	dim, consumers, keys, queryStages, stages := roundUp(a.HeadSize(), panelChannels), 2, 128, 2, 2
-	if dim > 128 {
+	switch queries := a.Q.Length(2); {
+	case dim > 128:
 		keys, queryStages = 64, 1
+	// With small heads the softmax outlasts the products. A third warpgroup hides it, for a sixth more speed.
+	case dim == panelChannels && !a.Mask.Present() && 6*roundUp(queries, 3*consumerRows) < 7*roundUp(queries, 2*consumerRows):
+		consumers = 3
 	}
+	takeTurns := dim > panelChannels || consumers > 2
 	rows, threads := consumers*consumerRows, (1+consumers)*warpgroup
 	function := c.Lazy(gpu.Program{
 		Name: "attend_hopper", Source: hopperSource, MaxThreads: threads, MinBlocks: 1,
-		Entry: gpu.Instance("attend_hopper", a.Q.DType, a.MaskType(), consumers, keys, dim, queryStages, stages, 3),
+		Entry: gpu.Instance("attend_hopper", a.Q.DType, a.MaskType(), consumers, keys, dim, queryStages, stages, takeTurns),
 	})
 
 	heads, headJobs := a.Q.Length(0)*a.Q.Length(1), ceilDiv(a.Q.Length(2), rows)

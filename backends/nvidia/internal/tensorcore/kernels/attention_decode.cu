@@ -32,7 +32,7 @@ template <class T, class Mask, bool PAGED, int THREADS, int DIM, bool FULL> DEVI
   int first = task.begin + 16 * warp_id(), page = task.page_of(first);
   Query query = task.query(row);
   Words q[DIM / 32];
-  UNROLL for (int i = 0; i < DIM / 32; i++) q[i] = read(a.q.at<T>(query.batch, query.head, query.place), 32 * i + 8 * quarter, a.dim);
+  UNROLL for (int i = 0; i < DIM / 32; i++) q[i] = read(task.data_of(query), 32 * i + 8 * quarter, a.dim);
   task.read_length();
   query.end = a.visible(query.place, task.length);
 
@@ -62,7 +62,7 @@ template <class T, class Mask, bool PAGED, int THREADS, int DIM, bool FULL> DEVI
       scores[j] = query.masked<Mask>(a, first + own_key(j), dots[j / 2][j % 2] * a.scale);
       peak = fmaxf(peak, scores[j]);
     }
-    peak = row_max(peak);
+    peak = across<4>(peak, Larger());
     const f32 kept = decay(weight.peak, peak), kept_of[2] = {shuffle(kept, 8 * quarter), shuffle(kept, 8 * quarter + 4)};
     weight = {peak, weight.sum * kept};
     UNROLL for (int j = 0; j < 4; j++) weight.sum += scores[j] = decay(scores[j], peak);
@@ -81,7 +81,7 @@ template <class T, class Mask, bool PAGED, int THREADS, int DIM, bool FULL> DEVI
   if (task.idle()) return;
 
   auto* parts = dynamic_shared<Running<DIM>[WARPS]>();
-  weight.sum = row_sum(weight.sum);
+  weight.sum = across<4>(weight.sum, Add());
   if (row < task.rows && quarter == 0) parts[row][warp_id()].weight = weight;
   UNROLL for (int turn = 0; turn < 2; turn++) {
     if (2 * quarter + turn >= task.rows) break;

@@ -31,7 +31,7 @@ struct Job {
   }
 };
 
-template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, int STAGES, int TURNS> struct Pipeline {
+template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, int STAGES, bool TURNS> struct Pipeline {
   static constexpr int ROWS = 64 * CONSUMERS, VALUE_WIDTH = DIM % 128 == 0 ? 128 : 64;
   using Rows = Strip<T, Mask, KEYS, DIM>;
 
@@ -71,10 +71,10 @@ template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, i
 
   // A consumer's turn at the tensor cores is a named barrier, at which the one before it arrives.
   static DEVICE void await_turn(int consumer) {
-    if (TURNS & 1) asm volatile("bar.sync %0, %1;" :: "r"(1 + consumer), "n"(2 * WARPGROUP) : "memory");
+    if (TURNS) asm volatile("bar.sync %0, %1;" :: "r"(1 + consumer), "n"(2 * WARPGROUP) : "memory");
   }
   static DEVICE void pass_turn(int consumer) {
-    if (TURNS & 1) asm volatile("bar.arrive %0, %1;" :: "r"(consumer + 1 == CONSUMERS ? 1 : 2 + consumer), "n"(2 * WARPGROUP) : "memory");
+    if (TURNS) asm volatile("bar.arrive %0, %1;" :: "r"(consumer + 1 == CONSUMERS ? 1 : 2 + consumer), "n"(2 * WARPGROUP) : "memory");
   }
 
   DEVICE void start_scores(Rows& strip, int consumer, u32 turn, u32 tile) {
@@ -140,7 +140,7 @@ template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, i
         finish_scores<1>(strip, tile + 1);
         strip.exponentiate(a, i * KEYS, all_see);
         pin(strip.scores);
-        if (TURNS & 2) v.await(tile);  // long over, but its branch keeps the assembler from moving the next wait above the softmax
+        if (TURNS) v.await(tile);  // long over, but its branch keeps the assembler from moving the next wait above the softmax
         finish_totals(strip, tile);
         strip.advance();
       }
@@ -152,7 +152,7 @@ template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, i
   }
 };
 
-template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, int STAGES, int TURNS>
+template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, int STAGES, bool TURNS>
 DEVICE void attend_hopper(const HopperAttention& h) {
   using Stages = Pipeline<T, Mask, CONSUMERS, KEYS, DIM, Q_STAGES, STAGES, TURNS>;
   u8* memory = dynamic_shared<u8>();

@@ -5,18 +5,23 @@
 // has 16 bytes of padding, which puts the eight rows of a fragment in different banks.
 
 template <class T, int DIM, int ROWS> struct alignas(16) Tile {
-  static constexpr int VECTORS = DIM / 8;
+  static constexpr int LANES = DIM % 64 == 0 ? 8 : 4;  // that copy a row
 
   T at[ROWS][DIM + 8];
 
   // Starts copying the first rows from where source says. Other rows, and channels from dim on, become zero.
   template <int THREADS, class Source> DEVICE void fetch(int rows, int dim, Source source) {
-    UNROLL for (int first = 0; first < ROWS * VECTORS; first += THREADS) {
-      const int row = (first + threadIdx.x) / VECTORS, channel = (first + threadIdx.x) % VECTORS * 8;
-      if (ROWS * VECTORS % THREADS != 0 && row >= ROWS) break;
-      const T* from = source(min(row, rows - 1)) + min(channel, dim - 8);
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                   :: "r"(shared_address(&at[row][channel])), "l"(from), "r"(row < rows && channel < dim ? 16 : 0) : "memory");
+    constexpr int STEP = THREADS / LANES;
+    const int own_row = threadIdx.x / LANES, own_channel = threadIdx.x % LANES * 8;
+    const u32 to = shared_address(&at[own_row][own_channel]);
+    UNROLL for (int row = 0; row < ROWS; row += STEP) {
+      if (ROWS < STEP && own_row >= ROWS) break;
+      const T* from = source(min(own_row + row, rows - 1)) + own_channel;
+      UNROLL for (int channel = 0; channel < DIM; channel += 8 * LANES) {
+        const int bytes = own_row + row < rows && own_channel + channel < dim ? 16 : 0;
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                     :: "r"(to + u32(row * sizeof(at[0]) + channel * sizeof(T))), "l"(from + channel), "r"(bytes) : "memory");
+      }
     }
   }
 
@@ -46,16 +51,17 @@ DEVICE void attend_mma(const Attention& a) {
   const int first_row = warp_id() * STRIPS * 16, all_see = task.query(first_row).end;
 
   const auto fetch_tile = [&](int first, int stage) {
-    const auto slot = [&](int row) { return task.locate(task.page_of(first + row), first + row); };
+    const auto start = task.locate(task.page_of(first), first);
+    const auto slot = [&](int row) -> decltype(start) {
+      if constexpr (PAGED) return task.locate(task.page_of(first + row), first + row);
+      else return {start.key + row * int(a.k.place), start.value + row * int(a.v.place)};
+    };
     shared.k[stage].template fetch<THREADS>(task.end - first, a.dim, [&](int row) { return slot(row).key; });
     shared.v[stage].template fetch<THREADS>(task.end - first, a.value_dim, [&](int row) { return slot(row).value; });
   };
   if (task.begin < task.end) {
     fetch_tile(task.begin, 0);
-    shared.q.template fetch<THREADS>(task.rows, a.dim, [&](int row) {
-      const Query query = task.query(row);
-      return a.q.at<T>(query.batch, query.head, query.place);
-    });
+    shared.q.template fetch<THREADS>(task.rows, a.dim, [&](int row) { return task.data_of(task.query(row)); });
   }
 
   Strip<T, Mask, KEYS, DIM> strips[STRIPS];

@@ -20,13 +20,3 @@ template <class T> DEVICE void multiply(f32* sums, const u32* a, u32 b0, u32 b1)
 }
 
 template <class T> DEVICE u32 pack(f32 low, f32 high) { return bit_cast<u32>(cast<T>(Vector<f32, 2>{low, high})); }
-
-// These combine the four lanes that hold a row.
-DEVICE f32 row_max(f32 x) {
-  x = fmaxf(x, __shfl_xor_sync(ALL_LANES, x, 1));
-  return fmaxf(x, __shfl_xor_sync(ALL_LANES, x, 2));
-}
-DEVICE f32 row_sum(f32 x) {
-  x += __shfl_xor_sync(ALL_LANES, x, 1);
-  return x + __shfl_xor_sync(ALL_LANES, x, 2);
-}

@@ -18,19 +18,35 @@ template <class T, class Mask, int KEYS, int DIM> struct Strip {
   static DEVICE int row(int half) { return lane_id() / 4 + 8 * half; }
   static DEVICE int half_of(int i) { return i / 2 % 2; }
 
-  // Turns a tile's dot products into exponentials. Every query of the warp sees the keys before all_see.
-  DEVICE void exponentiate(const Attention& a, int first_key, int all_see) {
-    if (!IS_SAME<Mask, NoMask> || first_key + KEYS > all_see) {
-      const int own_key = first_key + lane_id() % 4 * 2;
-      UNROLL for (int i = 0; i < KEYS / 2; i++) {
-        scores[i] = queries[half_of(i)].template masked<Mask>(a, own_key + i / 4 * 8 + i % 2, FOLDED ? scores[i] : scores[i] * a.scale);
+  // Masks a tile's dot products. Every query of the warp sees the keys before all_see.
+  DEVICE void mask(const Attention& a, int first_key, int all_see) {
+    const int own_key = first_key + lane_id() % 4 * 2;
+    const bool all_seen = first_key + KEYS <= all_see;
+    const f32 scale = FOLDED ? 1 : a.scale;
+    if constexpr (!IS_SAME<Mask, NoMask>) {
+      if (all_seen && a.mask.channel == 1 && (u64(a.mask.data) / sizeof(Mask) | a.mask.batch | a.mask.head | a.mask.place) % 2 == 0) {
+        UNROLL for (int i = 0; i < KEYS / 2; i += 2) {
+          const auto pair = load<2>(queries[half_of(i)].template mask_row<Mask>(a) + own_key + i / 4 * 8);
+          UNROLL for (int j = 0; j < 2; j++) scores[i + j] = under_mask(pair[j], scores[i + j] * scale);
+        }
+        return;
       }
+    } else if (all_seen) {
+      return;
     }
+    UNROLL for (int i = 0; i < KEYS / 2; i++) scores[i] = queries[half_of(i)].template masked<Mask>(a, own_key + i / 4 * 8 + i % 2, scores[i] * scale);
+  }
+
+  // Turns a tile's dot products into exponentials. A peak is left as it is until a score passes it by SLACK,
+  // which costs floats no precision and spares most tiles the rescaling of the totals.
+  DEVICE void exponentiate(const Attention& a, int first_key, int all_see) {
+    constexpr f32 SLACK = 5;
+    mask(a, first_key, all_see);
     const f32 factor = FOLDED ? a.scale * LOG2_E : 1, unit = FOLDED ? 1 : LOG2_E;
     f32 tops[2] = {scores[0], scores[2]}, bases[2];
     UNROLL for (int i = 1; i < KEYS / 2; i++) tops[half_of(i)] = fmaxf(tops[half_of(i)], scores[i]);
     UNROLL for (int half = 0; half < 2; half++) {
-      const f32 top = fmaxf(peaks[half], factor * row_max(tops[half]));
+      const f32 highest = factor * across<4>(tops[half], Larger()), top = highest > peaks[half] + SLACK ? highest : peaks[half];
       bases[half] = top == minus_infinity() ? 0 : top;
       kept[half] = fast_exp2((peaks[half] - bases[half]) * unit);
       peaks[half] = top, sums[half] *= kept[half];
@@ -44,10 +60,11 @@ template <class T, class Mask, int KEYS, int DIM> struct Strip {
   // Readies the operands of totals += probabilities x values.
   DEVICE void advance() {
     UNROLL for (int i = 0; i < KEYS / 4; i++) probabilities[i] = pack<T>(scores[2 * i], scores[2 * i + 1]);
+    if (ballot(kept[0] != 1 || kept[1] != 1) == 0) return;
     UNROLL for (int i = 0; i < DIM / 2; i++) totals[i] *= kept[half_of(i)];
   }
 
-  DEVICE Weight weight(int half) const { return {FOLDED ? peaks[half] / LOG2_E : peaks[half], row_sum(sums[half])}; }
+  DEVICE Weight weight(int half) const { return {FOLDED ? peaks[half] / LOG2_E : peaks[half], across<4>(sums[half], Add())}; }
 
   // Writes the first rows. Neighbouring lanes trade pairs, so that a row's four lanes fill a 32-byte sector.
   DEVICE void write(const Attention& a, int rows) const {
