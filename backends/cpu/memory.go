@@ -18,8 +18,9 @@ const (
 	// may load whole vectors at the end of a tensor.
 	overread = 4096
 	hugePage = 2 << 20
-	// Blocks that are too small for huge pages of their own share a mapping of this size.
-	sharedBytes = 8 * hugePage
+	// Blocks that would waste much of huge pages of their own share a mapping.
+	largestShared = 8 * hugePage
+	sharedBytes   = 64 * hugePage
 )
 
 // A heap hands out blocks on huge pages, which spare a tensor most of its page faults and TLB misses.
@@ -53,7 +54,7 @@ func (d *device) Alloc(bytes int) (sdk.Ptr, error) {
 }
 
 func (h *heap) mappingFor(bytes int) (_ *mapping, err error) {
-	if bytes > hugePage {
+	if bytes > largestShared {
 		return newMapping(bytes + overread)
 	}
 	if h.shared == nil || h.shared.cut+wholePages(bytes)+overread > h.shared.bytes {

@@ -186,3 +186,13 @@ func TestSettingsThatAreNotImplementedAreErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestRandomModelPrintsIDs(t *testing.T) {
+	if os.Getenv("TENON_FULL") == "" {
+		t.Skip("set TENON_FULL=1 to draw 135 million weights")
+	}
+	got := generate(t, "--model", "random:135m", "--quantize", "int8", "--tokens", "2")
+	if !regexp.MustCompile(`^\[\d+( \d+){31}\] \d+ \d+\n$`).MatchString(got) {
+		t.Errorf("got %q, want 32 ids in brackets and 2 more", got)
+	}
+}

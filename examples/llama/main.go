@@ -71,6 +71,8 @@ func parseFlags(args []string) (options, error) {
 		return o, errors.New("--temperature and --top-k must be 0 or more, and --top-p above 0 and at most 1")
 	case !slices.Contains([]core.DType{0, core.F32, core.BF16, core.F16}, o.dtype):
 		return o, errors.New("--dtype must be f32, bf16 or f16")
+	case o.format.Valid() && !o.format.Writable():
+		return o, fmt.Errorf("--quantize: %v can be read, but not made", o.format)
 	}
 	return o, err
 }

@@ -52,15 +52,31 @@ func (s *randomSource) matrices(width int, parts ...part) projection {
 	for _, part := range parts {
 		rows += part.rows
 	}
-	s.seed++
-	weight, deviation := core.Normal(s.device, s.dtype, s.seed, rows, width), core.Full(s.device, s.dtype, 0.02)
-	defer deviation.Free()
-	if weight = core.MulInto(weight, weight, deviation); !s.format.Valid() {
-		return projection{weight}
+	if !s.format.Valid() {
+		return projection{s.draw(s.device, rows, width)}
 	}
-	defer weight.Free()
-	return projection{core.Quantize(weight, s.format)}
+	packed := &core.Quantized{Format: s.format, Blocks: core.Zeros(s.device, core.U8, rows, width/s.format.BlockLength()*s.format.BlockBytes())}
+	if s.format.Scaled() {
+		packed.Scales = core.Zeros(s.device, core.F32, rows)
+	}
+	const slabRows = 512 // no more than these are ever held as plain numbers
+	for start := 0; start < rows; start += slabRows {
+		scope, stop := s.device.NewScope(), min(start+slabRows, rows)
+		slab := core.Quantize(s.draw(scope, stop-start, width), s.format)
+		if core.CopyInto(core.Slice(scope.Use(packed.Blocks), 0, start, stop), slab.Blocks); s.format.Scaled() {
+			core.CopyInto(core.Slice(scope.Use(packed.Scales), 0, start, stop), slab.Scales)
+		}
+		scope.Close()
+	}
+	return projection{packed}
 }
 
-// err is nil, since a tensor that fails carries its own error.
+func (s *randomSource) draw(owner core.Owner, rows, width int) *core.Tensor {
+	s.seed++
+	weight, deviation := core.Normal(owner, s.dtype, s.seed, rows, width), core.Full(owner, s.dtype, 0.02)
+	defer deviation.Free()
+	return core.MulInto(weight, weight, deviation)
+}
+
+// err is nil, since a tensor that fails on the device carries its own error.
 func (s *randomSource) err() error { return nil }
