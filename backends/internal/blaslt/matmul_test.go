@@ -178,6 +178,39 @@ func TestSumsKeepTheirBitsOnTheGPU(t *testing.T) {
 	}
 }
 
+// A kernel that rounds the product before it adds C gets a quarter of its results wrong. A sum's own error tips far fewer.
+func TestAnAddendIsRoundedWithItsProductOnTheGPU(t *testing.T) {
+	d := gputest.Real(t)
+	for _, c := range []struct {
+		m, k, n int
+		layout  matrices
+	}{
+		{131, 512, 40, dense}, {16, 8192, 64, dense}, {2, 2048, 1024, dense}, {512, 256, 512, dense}, {1000, 72, 1000, padded},
+		{131, 515, 40, dense}, {131, 516, 44, dense}, {131, 512, 41, dense}, {16, 8191, 63, dense}, {257, 259, 261, dense}, {131, 512, 40, misaligned},
+	} {
+		for _, narrow := range []dtype.DType{dtype.BF16, dtype.F16} {
+			for name, addend := range map[string]matrices{"a bias": repeated(1), "a matrix": c.layout} {
+				a, b := c.layout(narrow, 1, c.m, c.k).Normal(1), transposed(narrow, 1, c.k, c.n).Normal(2)
+				plus, out := addend(narrow, 1, c.m, c.n).Normal(3), c.layout(narrow, 1, c.m, c.n)
+				run := func(d sdk.Device) []float64 {
+					kernel, err := d.MatMul(&op.MatMul{A: a.View, B: b.View, C: plus.View, Out: out.View, Alpha: 1, Beta: 1})
+					gputest.Check(t, err)
+					return gputest.RunOn(t, d, kernel, a, b, plus, out)[3].Values()
+				}
+				got, wrong := run(d), 0
+				for i, want := range run(reference.Device{}) {
+					if got[i] != want {
+						wrong++
+					}
+				}
+				if wrong > len(got)/20 {
+					t.Errorf("%v %dx%dx%d from element %d with %s: %d of %d results differ", narrow, c.m, c.k, c.n, a.Offset, name, wrong, len(got))
+				}
+			}
+		}
+	}
+}
+
 func BenchmarkLinear(b *testing.B) {
 	gputest.Real(b) // keeps the context between runs
 	for _, c := range []struct {
