@@ -32,7 +32,9 @@ var cublasNumbers = blaslt.Numbers{
 
 	Transposed:       1,
 	LayoutBatchCount: 5, LayoutBatchStride: 6,
-	TransposeA: 3, TransposeB: 4, Epilogue: 7, BiasPointer: 8,
+	TransposeA: 3, TransposeB: 4,
+
+	TakesBias: true, Epilogue: 7, BiasPointer: 8,
 
 	Preferences:          map[int32]int32{preferenceReductions: reduceInComputeType},
 	AlignmentPreferences: []int32{5, 6, 7, 8},

@@ -28,5 +28,5 @@ var hipblasNumbers = blaslt.Numbers{
 
 	Transposed:       112,
 	LayoutBatchCount: 0, LayoutBatchStride: 1,
-	TransposeA: 0, TransposeB: 1, Epilogue: 2, BiasPointer: 3,
+	TransposeA: 0, TransposeB: 1,
 }

@@ -62,9 +62,13 @@ type Numbers struct {
 	Elements, Compute map[dtype.DType]int32
 	ComputeTF32       int32
 
-	Transposed                                    int32
-	LayoutBatchCount, LayoutBatchStride           int32
-	TransposeA, TransposeB, Epilogue, BiasPointer int32
+	Transposed                          int32
+	LayoutBatchCount, LayoutBatchStride int32
+	TransposeA, TransposeB              int32
+
+	// TakesBias says that C may have a leading dimension of zero, and that these attributes set a bias.
+	TakesBias             bool
+	Epilogue, BiasPointer int32
 
 	// Preferences are set as given, and each of AlignmentPreferences to the operands' alignment in bytes.
 	Preferences          map[int32]int32

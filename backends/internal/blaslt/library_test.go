@@ -71,7 +71,7 @@ func (l *library) destroy(h handle) int32 {
 // view returns a column-major layout as a batch of matrices.
 func (l *library) view(layout handle, transposed int) op.View {
 	a := l.objects[layout]
-	if a[leading] < a[rows] {
+	if a[leading] != 0 && a[leading] < a[rows] {
 		l.t.Errorf("the columns of %v overlap", a)
 	}
 	v := op.View{DType: dtype.DType(a[element]), Shape: []int{max(a[batchCount], 1), a[rows], a[columns]}, Strides: []int{a[batchStride], 1, a[leading]}}
@@ -100,6 +100,9 @@ func (l *library) multiply(_, operation handle, alpha unsafe.Pointer, a sdk.Ptr,
 	}
 	m := &op.MatMul{A: l.view(aLayout, o[transposeA]), B: l.view(bLayout, o[transposeB]), Out: l.view(dLayout, 0), Alpha: scalar(alpha)}
 	if o[epilogue] == blaslt.EpilogueBias {
+		if size := m.A.DType.Size(); (int(a|b|d)|size*(l.objects[aLayout][leading]|l.objects[bLayout][leading]|l.objects[dLayout][leading]))%16 != 0 {
+			l.t.Error("on unaligned rows the bias epilogue rounds twice")
+		}
 		m.C, m.Beta, c = op.View{DType: m.Out.DType, Shape: m.Out.Shape, Strides: []int{0, 1, 0}}, 1, sdk.Ptr(o[biasPointer])
 	} else if m.Beta = scalar(beta); m.Beta != 0 {
 		m.C = l.view(cLayout, 0)
@@ -135,7 +138,8 @@ func (d *device) MatMul(m *op.MatMul) (sdk.Kernel, error) { return d.products.Ma
 func newDevice(load func() (*blaslt.API, error)) *device {
 	numbers := blaslt.Numbers{
 		Elements: map[dtype.DType]int32{}, Transposed: 1, LayoutBatchCount: batchCount, LayoutBatchStride: batchStride,
-		TransposeA: transposeA, TransposeB: transposeB, Epilogue: epilogue, BiasPointer: biasPointer, AlignmentPreferences: []int32{alignment},
+		TransposeA: transposeA, TransposeB: transposeB,
+		TakesBias: true, Epilogue: epilogue, BiasPointer: biasPointer, AlignmentPreferences: []int32{alignment},
 	}
 	for t := range (dtype.Reals &^ dtype.SetOf(dtype.F8E5M2)).Each() {
 		numbers.Elements[t] = int32(t)

@@ -33,7 +33,7 @@ func (p *Products) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 		p.giveWay(err)
 		return p.generic.MatMul(m)
 	}
-	if rewrite := rewriteFor(m); rewrite != nil {
+	if rewrite := p.rewriteFor(m); rewrite != nil {
 		return p.compose(m, rewrite)
 	}
 	if kernel, ok := p.prepare(m); ok {
@@ -68,7 +68,7 @@ func (p *Products) compose(m *op.MatMul, rewrite rewrite) (sdk.Kernel, error) {
 }
 
 // rewriteFor returns nil if the library takes a product as it is.
-func rewriteFor(m *op.MatMul) rewrite {
+func (p *Products) rewriteFor(m *op.MatMul) rewrite {
 	// Products of bytes are implemented only with k along memory, in aligned rows.
 	bytes := m.A.DType.Size() == 1
 	alignRows := bytes || shortestSide(m) >= leastPaddedSide
@@ -93,7 +93,7 @@ func rewriteFor(m *op.MatMul) rewrite {
 		return func(b *op.Builder, m op.MatMul) { m.B = packed(b, m.B.T()).T(); b.MatMul(m) }
 	case !byRows(m.Out) || isFP8(m.Out) || m.C.Present() && m.C.DType != m.Out.DType:
 		return finishInMap
-	case m.C.Present() && !isBias(m) && !byRows(m.C):
+	case m.C.Present() && !p.isBias(m) && !byRows(m.C):
 		return func(b *op.Builder, m op.MatMul) { m.C = packed(b, m.C); b.MatMul(m) }
 	case alignRows && m.Out.Length(-1) > unit(m.A.DType) && m.Out.Length(-1)%unit(m.A.DType) != 0:
 		return splitColumns
@@ -116,9 +116,9 @@ func batchStride(v op.View) int {
 	return v.Stride(-3)
 }
 
-// isBias reports whether C is one row that is added to all. The library has no f32 bias for fp8.
-func isBias(m *op.MatMul) bool {
-	return m.C.Present() && !isFP8(m.A) && m.Beta == 1 && m.C.Stride(-1) == 1 && m.C.Stride(-2) == 0 && batchStride(m.C) == 0
+// isBias reports whether C is one row that the library can add to all. It has no f32 bias for fp8.
+func (p *Products) isBias(m *op.MatMul) bool {
+	return p.numbers.TakesBias && m.C.Present() && !isFP8(m.A) && m.Beta == 1 && m.C.Stride(-1) == 1 && m.C.Stride(-2) == 0 && batchStride(m.C) == 0
 }
 
 // padded returns a temporary with aligned rows.

@@ -59,6 +59,7 @@ func products() []product {
 		{"transposed result", f64, f64, even, transposed, transposed, padded, transposed, 1, 3, false},
 		{"wide result", bf16, f32, even, dense, transposed, repeated(1), dense, 1, 1, false},
 		{"bias", bf16, bf16, even, dense, transposed, repeated(1), dense, 0.5, 1, false},
+		{"bias on odd sides", bf16, bf16, odd, dense, transposed, repeated(1), dense, 1, 1, false},
 		{"bias in f64", f64, f64, even, dense, transposed, repeated(1), dense, 1, 1, false},
 		{"scaled bias", f16, f16, even, dense, dense, repeated(1), dense, 1, 2, false},
 		{"bias down columns", f32, f32, even, dense, dense, repeated(2), dense, 1, 1, false},

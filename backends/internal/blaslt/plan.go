@@ -18,7 +18,7 @@ type plan struct {
 
 	operation    handle
 	a, b, c, out handle
-	bias         bool
+	bias         bool   // C goes in by the epilogue
 	alpha, beta  uint64 // the bits of a number of the sums' dtype
 
 	// algorithms is by the operands' alignment, which only a run shows. It holds nil where the library has none.
@@ -31,12 +31,49 @@ func (p *Products) prepare(m *op.MatMul) (_ sdk.Kernel, ok bool) {
 	if _, ok := p.numbers.Elements[m.A.DType]; !ok {
 		return sdk.Kernel{}, false
 	}
-	pl := &plan{Products: p, step: m, bias: isBias(m), algorithms: map[int]*Algorithm{}}
-	if pl.describe() != 0 || pl.algorithm(rowAlignment) == nil {
-		pl.release()
+	plain := p.newPlan(m, false)
+	if plain == nil {
 		return sdk.Kernel{}, false
 	}
-	return sdk.Kernel{Name: "blaslt", Run: pl.run, Release: pl.release}, true
+	kernel := sdk.Kernel{Name: "blaslt", Run: plain.run, Release: plain.release}
+	// The bias epilogue is faster than a C whose rows repeat, but on unaligned rows it rounds the product before it adds.
+	if !p.isBias(m) || !wholeUnits(m.A) || !wholeUnits(m.B) || !wholeUnits(m.Out) {
+		return kernel, true
+	}
+	if fused := p.newPlan(m, true); fused != nil {
+		kernel.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {
+			if alignmentOf(operands) == rowAlignment {
+				return fused.run(operands, scratch)
+			}
+			return plain.run(operands, scratch)
+		}
+		kernel.Release = func() { fused.release(); plain.release() }
+	}
+	return kernel, true
+}
+
+// newPlan returns nil if the library has no algorithm.
+func (p *Products) newPlan(m *op.MatMul, bias bool) *plan {
+	pl := &plan{Products: p, step: m, bias: bias, algorithms: map[int]*Algorithm{}}
+	if pl.describe() != 0 || pl.algorithm(rowAlignment) == nil {
+		pl.release()
+		return nil
+	}
+	return pl
+}
+
+// wholeUnits reports whether the lines of a matrix, which run either way, start and end on aligned addresses.
+func wholeUnits(v op.View) bool {
+	if !rowMajor(v) {
+		v = v.T()
+	}
+	return aligned(v) && v.Length(-1)%unit(v.DType) == 0
+}
+
+// alignmentOf returns the largest power of two up to rowAlignment that divides all the addresses.
+func alignmentOf(operands []sdk.Ptr) int {
+	bits := operands[0] | operands[1] | operands[2] | operands[3] | rowAlignment
+	return int(bits & -bits)
 }
 
 func (pl *plan) describe() (status int32) {
@@ -124,7 +161,6 @@ func (pl *plan) algorithm(alignment int) *Algorithm {
 
 func (pl *plan) run(operands []sdk.Ptr, _ sdk.Ptr) error {
 	a, b, c, out := operands[0], operands[1], operands[2], operands[3]
-	addresses := a | b | c | out | rowAlignment
 	if pl.bias {
 		if err := check("setting a bias", pl.setBias(c)); err != nil {
 			return err
@@ -133,7 +169,7 @@ func (pl *plan) run(operands []sdk.Ptr, _ sdk.Ptr) error {
 	if pl.bias || c == 0 {
 		c = out // with a beta of zero it is not read
 	}
-	algorithm := pl.algorithm(int(addresses & -addresses))
+	algorithm := pl.algorithm(alignmentOf(operands))
 	if algorithm == nil {
 		return pl.runGeneric(operands)
 	}
