@@ -97,14 +97,15 @@ func (k *kernel) divide() core.Launch {
 	length := float64(op.Elements(k.Shape)/k.tiles) * min(max(k.cycles/simpleCycles, 1), 16)
 	launch := k.Policy.Launch(core.Problem{Kind: k.kind, DType: k.Outputs[0].DType, Rows: k.tiles, Length: int(min(length, 1<<62))})
 	k.threads, k.chunksEach = min(launch.Threads, k.Pool.Size()), k.chunks
+	each := int(min(max(float64(op.Elements(k.Shape))*k.cycles/taskCycles/float64(k.threads), 1), tasksEach))
 	if launch.Splits > 1 && k.running == none {
 		// A power of two keeps each segment a branch of the tree.
-		k.chunksEach = 1 << (bits.Len(uint(max(k.chunks/(2*launch.Splits), 1))) - 1)
+		k.chunksEach = 1 << (bits.Len(uint(max(k.chunks*k.tiles/(max(each, 2)*launch.Splits), 1))) - 1)
+		k.chunksEach = min(k.chunksEach, k.chunks)
 		k.segments = ceilDiv(k.chunks, k.chunksEach)
 	}
 	k.threads = min(k.threads, k.tiles*k.segments)
-	each := min(max(float64(op.Elements(k.Shape))*k.cycles/taskCycles/float64(k.threads), 1), tasksEach)
-	if k.tasks = min(k.tiles, int(each)*k.threads); k.threads == 1 {
+	if k.tasks = min(k.tiles, each*k.threads); k.threads == 1 {
 		k.tasks = 1
 	}
 	k.workerBytes = roundUp(k.ownBytes+k.workspaceBytes, sdk.Alignment)
