@@ -33,9 +33,10 @@ struct Sweep {
 
   DEVICE int offset(int chunk) const { return chunk * team.lanes * WIDTH; }
 
-  // Asks for the start of the nth patch of rows. Of an input that rows share, the first patch does.
-  DEVICE void prefetch_rows(index_t n) const {
-    if (team.member >= ROWS || team.split > 0) return;
+  // Has the first teams ask for the start of the rows that are some teams ahead. One asks for what all rows share.
+  DEVICE void prefetch_rows(index_t ahead, index_t teams) const {
+    if (team.number() >= teams || team.member >= ROWS || team.split > 0) return;
+    const index_t n = team.number() + ahead;
     const Place row = locate<1>(args, n, ROWS, 1).moved(0, team.member);
     UNROLL for (int i = 0; i < OPERANDS; i++) {
       const bool own = args.operands[i].axes[1].stride != 0 || n + team.member == 0;
@@ -115,7 +116,7 @@ struct Sweep {
     if constexpr (HELD) run_batch(start, held, nullptr, totals);
     else run_batches(totals);
     // Blocks that start together leave memory idle together, unless it is fetching for those that follow.
-    if (PREFETCHED && !PRODUCT && PASS == 0 && team.number() < args.places - args.wave) prefetch_rows(team.number() + args.wave);
+    if constexpr (PREFETCHED && !PRODUCT && PASS == 0) prefetch_rows(args.wave, args.places - args.wave);
     if constexpr (PASS < REDUCING) {
       if (!combine(totals)) return;
       rows.compute(Pass<PASS + 1>(), args, start, totals);
@@ -128,7 +129,7 @@ struct Sweep {
 DEVICE void map_reduce(const Arguments& args) {
   Sweep sweep(args);
   // A matrix starts on its way to the cache while the kernel that makes its vector ends.
-  if (PREFETCHED && PRODUCT && sweep.team.number() < args.wave) sweep.prefetch_rows(sweep.team.number());
+  if constexpr (PREFETCHED && PRODUCT) sweep.prefetch_rows(0, args.wave);
   await_inputs();
   sweep.rows.fetch(args, sweep.start);
   sweep.rows.compute(Pass<0>(), args, sweep.start);

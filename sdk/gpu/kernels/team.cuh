@@ -11,6 +11,8 @@
 #include "arrive.cuh"
 
 struct Team {
+  static constexpr int SHARERS = LANES > 0 ? LANES : 1;  // LANES, as a divisor
+
   int member, size;   // this thread among the team's in its block
   int slot, slots;    // this team among the block's
   int split, splits;  // this block among those that share the rows
@@ -19,7 +21,7 @@ struct Team {
 
   DEVICE explicit Team(const Arguments& args) : split(0), splits(1), group(args.block()) {
     if constexpr (!INTERLEAVED && LANES > 0 && LANES < WARP) {
-      member = threadIdx.x % LANES, size = LANES, slot = threadIdx.x / LANES, slots = blockDim.x / LANES;
+      member = threadIdx.x % SHARERS, size = SHARERS, slot = threadIdx.x / SHARERS, slots = blockDim.x / SHARERS;
     } else {
       index_t y = threadIdx.x, height = blockDim.x;
       const int x = args.block_width.take(y), width = args.block_width.value;
@@ -91,7 +93,7 @@ struct Team {
 
   // Interleaved teams need a cell for nearly every thread, so only some states go TOGETHER.
   template <int N, bool PREFIX, class T> DEVICE void combine_columns(T* states, T* before) const {
-    constexpr int TURN = N < TOGETHER ? N : TOGETHER, SHARERS = LANES > 0 ? LANES : 1;
+    constexpr int TURN = N < TOGETHER ? N : TOGETHER;
     __shared__ Cell<T> cells[TURN][THREADS / SHARERS];
     const int own = u32(member) / SHARERS, parts = u32(size) / SHARERS;
     UNROLL for (int first = 0; first < N; first += TURN) {
