@@ -65,7 +65,7 @@ func elementwiseCases() []mapCase {
 // teamCases has shapes on either side of each choice that the default policy makes for the simulator.
 func teamCases() []mapCase {
 	rows := shapes{{3, 5}, {300, 10}, {131, 45}, {70, 8}, {40, 128}, {5, 768}, {3, 1001}, {2, 5120}, {4, 20000}, {5, 9001}, {1, 20003}, {2, 70001}}
-	all := slices.Concat(rows, shapes{{3, 5, 2}, {2, 70, 64}, {1, 3000, 16}, {3, 300, 7}, {200, 3, 8}, {1, 600, 33}})
+	all := slices.Concat(rows, shapes{{3, 5, 2}, {2, 70, 64}, {1, 3000, 16}, {3, 300, 7}, {200, 3, 8}, {1, 600, 33}, {2, 900, 96}})
 	return slices.Concat(
 		over("sum", func(b *mapBuilder, s ...int) { b.reduce(b.input(f32, s...), 1, op.Expr.ReduceSum) }, all...),
 		over("argmax", func(b *mapBuilder, s ...int) { b.reduce(b.input(dtype.I16, s...), 1, op.Expr.ArgMax) }, all...),

@@ -62,11 +62,18 @@ func (p policy) passesLaunch(problem core.Problem) core.Launch {
 		tile = scalarTile
 	}
 	rowBytes := problem.Length * elementBytes
-	if launch := p.team(problem.Length, tile, residentThreads/2); p.batches(problem, launch) == 1 {
+	most := residentThreads / 2
+	if elementBytes == 4 && problem.Vector > 1 && problem.Rows >= p.Processors {
+		most = residentThreads
+	}
+	if launch := p.team(problem.Length, tile, most); p.batches(problem, launch) == 1 {
 		return launch
 	}
 	// Rows that the registers of the whole device nearly hold are split at every batch.
 	launch := p.team(problem.Length, tile, usualThreads)
+	if p.batches(problem, launch)*problem.Rows <= p.Processors/4 {
+		launch = p.team(problem.Length, scalarTile, usualThreads/2)
+	}
 	if batches := p.batches(problem, launch); batches <= p.Processors && batches*problem.Rows <= 8*p.Processors {
 		launch.Splits = batches
 		return launch
@@ -118,42 +125,64 @@ func (p policy) matVecLaunch(problem core.Problem) core.Launch {
 	launch := p.team(problem.Length, tile, most)
 	launch.RowTile, launch.Prefetched = rows, min(problem.Length, 4096)
 	launch.Wave = prefetchedBytes / (launch.Prefetched * problem.DType.Size() * problem.Streams)
-	if launch.Splits = 1; problem.Rows < p.Processors*rows {
+	if problem.Rows < p.Processors*rows {
 		launch.Splits = p.fillingSplits(problem, launch)
 	}
 	return launch
 }
 
+// The bytes that a block reads side by side, from each step along interleaved rows.
+const narrowLine, wideLine = 64, 256
+
 // columnsLaunch spreads a block across enough interleaved rows to read whole cache lines, and the rest of it along them.
 func (p policy) columnsLaunch(problem core.Problem) core.Launch {
-	launch := core.Launch{Threads: p.threads(usualThreads), Tile: scalarTile, RowTile: problem.Vector}
-	// Such a block goes over the whole of its rows, since blocks that share them would have to wait for each other.
-	whole := problem.Passes > 1 || problem.Kind == core.KernelScan
-	if whole && problem.Length > 4*scalarTile {
-		launch.Threads, launch.RowTile = p.threads(columnThreads), min(problem.Vector, max(8/problem.DType.Size(), 1))
+	long := problem.Length > 4*scalarTile
+	if long && (problem.Passes > 1 || problem.Kind == core.KernelScan) {
+		return p.wholeColumnsLaunch(problem)
 	}
-	switch {
-	case launch.RowTile > 1 && problem.Kind == core.KernelScan:
-		launch.Tile = max(scalarTile/launch.RowTile, batchAccesses)
-	case launch.RowTile > 1:
-		launch.Tile = max(heldTile/launch.RowTile, batchAccesses)
-	case !whole && problem.Length > 4*scalarTile:
-		launch.Tile = 2 * scalarTile
+	launch := core.Launch{Threads: p.threads(usualThreads), RowTile: problem.Vector, Tile: max(heldTile/problem.Vector, batchAccesses)}
+	if problem.Vector == 1 && !long {
+		launch.Tile = scalarTile
 	}
-	const widestLine, narrowestLine = 256, 64 // in bytes
-	accessBytes, room := launch.RowTile*problem.DType.Size(), p.room(residentThreads/launch.Threads)-8<<10
-	slots := min(widestLine/accessBytes, ceilPow2(ceilDiv(problem.Interleaved, launch.RowTile)), launch.Threads/4)
-	for ; whole && slots*accessBytes > narrowestLine; slots /= 2 {
-		fits := problem.Passes == 1 || slots*accessBytes*problem.Length*problem.Streams <= room
-		if fits && problem.Rows/slots/launch.RowTile >= p.Processors*3/4 {
-			break
-		}
+	return p.spread(problem, launch, wideLine)
+}
+
+// wholeColumnsLaunch is for long rows that are better not split, since the blocks would have to wait for each other.
+func (p policy) wholeColumnsLaunch(problem core.Problem) core.Launch {
+	rows := min(problem.Vector, max(8/problem.DType.Size(), 1))
+	launch := core.Launch{Threads: p.threads(columnThreads), RowTile: rows, Tile: scalarTile}
+	if rows > 1 {
+		launch.Tile /= 2
 	}
-	launch.RowThreads = min(launch.Threads/slots, ceilPow2(ceilDiv(problem.Length, launch.Tile)))
-	launch.Splits = p.fillingSplits(problem, launch)
+	holders := func(line int) int { return ceilDiv(line*problem.Length*problem.Streams, p.columnRoom(launch)) }
+	if problem.Passes > 1 && holders(narrowLine) > 1 {
+		launch.Threads = p.threads(usualThreads)
+		launch = p.spread(problem, launch, 2*narrowLine)
+		line := launch.Threads / launch.RowThreads * rows * problem.DType.Size()
+		launch.Splits = max(launch.Splits, min(holders(line), p.Processors))
+		return p.cached(problem, launch, p.columnRoom(launch))
+	}
+	line := wideLine
+	for line > narrowLine && (problem.Rows*problem.DType.Size()/line < p.Processors*3/4 || problem.Passes > 1 && holders(line) > 1) {
+		line /= 2
+	}
+	launch = p.spread(problem, launch, line)
 	if problem.Passes > 1 {
-		launch = p.cached(problem, launch, max(room, 0))
+		launch = p.cached(problem, launch, p.columnRoom(launch))
 	}
+	return launch
+}
+
+// columnRoom leaves some of a block's room for combining its teams.
+func (p policy) columnRoom(launch core.Launch) int {
+	return max(p.room(residentThreads/launch.Threads)-launch.Threads*16, 1)
+}
+
+// spread lays a block's threads across a line of at most some bytes.
+func (p policy) spread(problem core.Problem, launch core.Launch, line int) core.Launch {
+	slots := min(line/(launch.RowTile*problem.DType.Size()), ceilPow2(ceilDiv(problem.Interleaved, launch.RowTile)), launch.Threads/4)
+	launch.RowThreads = min(launch.Threads/max(slots, 1), ceilPow2(ceilDiv(problem.Length, launch.Tile)))
+	launch.Splits = p.fillingSplits(problem, launch)
 	return launch
 }
 
