@@ -176,7 +176,7 @@ func BenchmarkWhisperFeatures(b *testing.B) {
 		b.Fatal(err)
 	}
 	b.ResetTimer()
-	for range b.N { //nolint:modernize // The wait after the loop must be timed.
+	for range b.N { // not b.Loop, since the wait after the loop must be timed.
 		features(clips).Free()
 	}
 	if err := dev.Sync(b.Context()); err != nil {

@@ -119,5 +119,5 @@ func TestCompiledFreeReleasesWhatItCaptured(t *testing.T) {
 	x.Free()
 	y.Free()
 	compiled.Free()
-	wantInUse(t, dev, 0)
+	wantNothingInUse(t, dev)
 }

@@ -29,10 +29,14 @@ const (
 // Element is the set of Go types that hold a tensor's elements.
 type Element = dtype.Element
 
-// Go types for the narrow floats. Package dtype rounds numbers to them.
-type (
-	Float16    = dtype.Float16
-	BFloat16   = dtype.BFloat16
-	Float8E4M3 = dtype.Float8E4M3
-	Float8E5M2 = dtype.Float8E5M2
-)
+// Float16 is an element of [F16]. [dtype.NewFloat16] rounds a number to one.
+type Float16 = dtype.Float16
+
+// BFloat16 is an element of [BF16]. [dtype.NewBFloat16] rounds a number to one.
+type BFloat16 = dtype.BFloat16
+
+// Float8E4M3 is an element of [F8E4M3]. [dtype.NewFloat8E4M3] rounds a number to one.
+type Float8E4M3 = dtype.Float8E4M3
+
+// Float8E5M2 is an element of [F8E5M2]. [dtype.NewFloat8E5M2] rounds a number to one.
+type Float8E5M2 = dtype.Float8E5M2

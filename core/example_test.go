@@ -163,9 +163,6 @@ func ExampleRFFT() {
 }
 
 func ExampleLookupOperator() {
-	_, dev := openCPU()
-	defer dev.Close()
-
 	sum, err := core.LookupOperator("sum")
 	if err != nil {
 		log.Fatal(err)
@@ -174,6 +171,9 @@ func ExampleLookupOperator() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	_, dev := openCPU()
+	defer dev.Close()
+
 	totals := core.Zeros(dev, core.F32, 2, 1)
 	rows.ApplyInto([]*core.Tensor{totals}, core.Ones(dev, core.F32, 2, 3))
 	fmt.Println(core.T(totals))

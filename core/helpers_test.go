@@ -40,10 +40,10 @@ func wantKind(t *testing.T, x *core.Tensor, kind error) {
 	}
 }
 
-func wantInUse(t *testing.T, dev *core.Device, bytes int) {
+func wantNothingInUse(t *testing.T, dev *core.Device) {
 	t.Helper()
-	if stats, err := dev.Memory(t.Context()); err != nil || stats.InUse != bytes {
-		t.Errorf("memory is %+v, %v; want %d bytes in use", stats, err, bytes)
+	if stats, err := dev.Memory(t.Context()); err != nil || stats.InUse != 0 {
+		t.Errorf("memory is %+v, %v; want none in use", stats, err)
 	}
 }
 

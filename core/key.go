@@ -60,7 +60,7 @@ func (k *key) addCall(c Bound, dstCount int, operands []*Tensor, shared sharing)
 func appendValue(key []byte, v reflect.Value) []byte {
 	switch kind := v.Kind(); {
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields would also describe each field, on every call.
 			key = appendValue(key, v.Field(i))
 		}
 		return key

@@ -21,7 +21,7 @@ func RFFT(x *Tensor) *Tensor { return rfftOperator.call(x) }
 func IRFFT(x *Tensor, n int) *Tensor { return irfftOperator.with(irfftAttrs{&n}).call(x) }
 
 var (
-	fftOperator  = transforming("fft", dtype.All, func(b *op.Builder, rows op.View) op.View { return forward.of(b, rows) })
+	fftOperator  = transforming("fft", dtype.All, forward.of)
 	ifftOperator = transforming("ifft", dtype.All, func(b *op.Builder, rows op.View) op.View {
 		sums := inverse.of(b, rows)
 		l := b.Loop(sums.Shape)

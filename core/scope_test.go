@@ -20,7 +20,7 @@ func TestScopeFreesWhatIsComputedInIt(t *testing.T) {
 	wantKind(t, vector(scope, 1), core.ErrArgument)
 	kept.Free()
 	weight.Free()
-	wantInUse(t, dev, 0)
+	wantNothingInUse(t, dev)
 }
 
 func TestResultGoesToTheNewestScope(t *testing.T) {
@@ -34,7 +34,7 @@ func TestResultGoesToTheNewestScope(t *testing.T) {
 	wantValues[float32](t, kept, 1)
 	outer.Close()
 	wantKind(t, kept, core.ErrArgument)
-	wantInUse(t, dev, 0)
+	wantNothingInUse(t, dev)
 }
 
 func TestViewOutlivesItsSource(t *testing.T) {
@@ -46,7 +46,7 @@ func TestViewOutlivesItsSource(t *testing.T) {
 	wantKind(t, core.Neg(x), core.ErrArgument)
 	wantValues[float32](t, view, 3, 2, 1)
 	view.Free()
-	wantInUse(t, dev, 0)
+	wantNothingInUse(t, dev)
 }
 
 func TestDroppedTensorsMakeRoomEvenInAScope(t *testing.T) {

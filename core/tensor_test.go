@@ -152,12 +152,3 @@ func TestPrinting(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkQueuedAdd(b *testing.B) {
-	dev := openDevice(b, "cpu")
-	x := core.Ones(dev, core.F32, 16)
-	b.ReportAllocs()
-	for b.Loop() {
-		core.Add(x, x).Free()
-	}
-}

@@ -31,8 +31,8 @@ func (x Expr) part(code Code, arg int) Expr {
 	return x.derive(code, x.DType().Real())
 }
 
-// WithImag returns the complex number x + imag·i.
-func (x Expr) WithImag(imag Expr) Expr { return x.derive(Complex, x.DType().Complex(), imag) }
+// WithImag returns the complex number x + im·i.
+func (x Expr) WithImag(im Expr) Expr { return x.derive(Complex, x.DType().Complex(), im) }
 
 func (x Expr) byParts(f func(Expr) Expr) Expr {
 	if x.isComplex() {
@@ -85,8 +85,8 @@ func complexSqrt(x Expr) Expr {
 	larger := a.Abs().Times(0.5).Add(x.Abs().Times(0.5)).Sqrt()
 	smaller := larger.Is(0).Select(larger, b.Abs().Div(larger.Times(2)))
 	smaller = b.IsInf().Select(b.Const(math.Inf(1)), smaller)
-	imag := a.Negative().Select(larger, smaller)
+	im := a.Negative().Select(larger, smaller)
 	// The reciprocal tells the sign of a zero, which picks the side of the branch cut.
 	below := b.Negative().Or(b.Reciprocal().Negative())
-	return a.Negative().Select(smaller, larger).WithImag(below.Select(imag.Neg(), imag))
+	return a.Negative().Select(smaller, larger).WithImag(below.Select(im.Neg(), im))
 }

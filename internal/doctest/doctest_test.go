@@ -61,15 +61,15 @@ func TestLinksLeadToFiles(t *testing.T) {
 }
 
 func TestNamesFromOtherLibrariesLeadToOurs(t *testing.T) {
-	var source string
+	var source strings.Builder
 	for name, text := range readAll(t, ".go") {
 		if path.Dir(name) == "core" {
-			source += text
+			source.WriteString(text)
 		}
 	}
 	page := readAll(t, ".md")["docs/from-numpy-and-pytorch.md"]
 	for _, match := range regexp.MustCompile("[`( ]([A-Z]\\w*)[(\\[`]").FindAllStringSubmatch(page, -1) {
-		if !regexp.MustCompile(`(func|type|\)) ` + match[1] + `\b`).MatchString(source) {
+		if !regexp.MustCompile(`(func|type|\)) ` + match[1] + `\b`).MatchString(source.String()) {
 			t.Errorf("package core has no %s", match[1])
 		}
 	}

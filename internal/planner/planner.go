@@ -30,7 +30,8 @@ func Optimize(plan *op.Plan, options Options) {
 		}
 	}
 	for i := range g.steps {
-		for g.mergeAnyProducer(i) { //nolint:revive // Each turn does the work.
+		for merged := true; merged; {
+			merged = g.mergeAnyProducer(i)
 		}
 	}
 	for i := range slices.Backward(g.steps) {
