@@ -69,6 +69,9 @@ DEVICE int dot_bytes(Vector<unsigned, 2> shorts, unsigned bytes, int sum) {
   sum = PTX(int, "r", "dp2a.lo.s32.s32 %0, %1, %2, %3;", "r"(shorts[0]), "r"(bytes), "r"(sum));
   return PTX(int, "r", "dp2a.hi.s32.s32 %0, %1, %2, %3;", "r"(shorts[1]), "r"(bytes), "r"(sum));
 }
+DEVICE int dot_bytes(unsigned others, unsigned bytes, int sum) {
+  return PTX(int, "r", "dp4a.s32.s32 %0, %1, %2, %3;", "r"(others), "r"(bytes), "r"(sum));
+}
 #endif
 
 #if __CUDA_ARCH__ >= 800

@@ -80,12 +80,9 @@ const quantizedThreads = 512
 // quantizedLaunch shapes the product of a quantized weight with Rows rows, of Length groups of columns.
 // A thread has one group of RowTile rows. Splits blocks take Tile rows of the weight at a time.
 func (p policy) quantizedLaunch(problem core.Problem) core.Launch {
-	launch := core.Launch{Threads: p.threads(ceilDiv(problem.Length, p.WarpWidth) * p.WarpWidth), Tile: 8, RowTile: 1}
+	launch := core.Launch{Threads: p.threads(ceilDiv(problem.Length, p.WarpWidth) * p.WarpWidth), Tile: 4, RowTile: 1}
 	if launch.Threads <= quantizedThreads {
-		launch.RowTile = min(ceilPow2(problem.Rows), 4)
-	}
-	if launch.Threads > quantizedThreads || launch.RowTile > 2 {
-		launch.Tile = 4
+		launch.RowTile = min(problem.Rows, 2)
 	}
 	launch.RowThreads, launch.Splits = launch.Threads, p.Processors*max(quantizedThreads/launch.Threads, 1)
 	return launch

@@ -19,10 +19,8 @@ var integerFormats = []quant.Format{
 const (
 	// groupLength is the columns that a thread multiplies.
 	groupLength = 32
-	// stagedBytes bounds a thread's share of a tile, which waits in registers.
-	stagedBytes = 160
 	// mostQuantizedRows is where it becomes faster to widen the weight and call MatMul.
-	mostQuantizedRows = 32
+	mostQuantizedRows = 16
 )
 
 // quantizedArgs is QuantizedProduct of kernels/quantized_linear.cu.
@@ -50,7 +48,7 @@ func (d *Device) quantizedLinear(call *op.Call) (sdk.Kernel, error) {
 	sharedBytes := func() int {
 		return launch.Tile*rowBytes + 2*vectorBytes + launch.Threads/limits.WarpWidth*launch.RowTile*launch.Tile*dtype.F32.Size()
 	}
-	for launch.Tile > 1 && (launch.Tile*rowBytes/groups > stagedBytes || sharedBytes() > limits.SharedBytes) {
+	for launch.Tile > 1 && sharedBytes() > limits.SharedBytes {
 		launch.Tile /= 2
 	}
 	if launch.Threads < groups || sharedBytes() > limits.SharedBytes {

@@ -64,7 +64,7 @@ func TestQuantizedLinear(t *testing.T) {
 		rows, outputs, depth int
 		layout               gputest.Layout
 	}{
-		{quant.Q4_0, dtype.F32, 1, 600, 96, gputest.Dense},
+		{quant.Q4_0, dtype.F32, 1, 600, 64, gputest.Dense},
 		{quant.Q4_1, dtype.F32, 2, 20, 64, gputest.Dense},
 		{quant.Q5_0, dtype.F32, 3, 9, 96, gputest.Scrambled},
 		{quant.Q5_1, dtype.F32, 1, 6, 64, gputest.Misaligned},
@@ -95,8 +95,8 @@ func TestQuantizedLinear(t *testing.T) {
 				for j, weight := range weights[at%c.outputs*c.depth:][:c.depth] {
 					want, norm = want+weight*xs[at/c.outputs*c.depth+j], math.Hypot(norm, weight)
 				}
-				// Each element of x is off by up to 2^-16 of its group's largest, which is about 3.
-				tolerance := 0x1p-13 * norm
+				// Each element of x is off by up to 2^-22 of its group's largest, which is about 3.
+				tolerance := 0x1p-19 * norm
 				if c.dtype == dtype.BF16 {
 					tolerance += 0x1p-8 * math.Abs(want)
 				}

@@ -1,6 +1,6 @@
 // The product of a few rows with a quantized weight, which is read once and never widened.
 //
-// A thread keeps the same 32 columns of ROWS rows in registers, as 16-bit integers with a
+// A thread keeps the same 32 columns of ROWS rows in registers, as integers with a
 // scale, so a block spans a whole row. The weight passes through shared memory TILE rows
 // at a time, which lets every format be read in whole vectors, and the next tile is on
 // its way while this one is multiplied.
@@ -16,36 +16,48 @@ struct QuantizedProduct {
   i32 rows, outputs, groups, row_bytes;
 };
 
-// Columns are 32 elements of a row, each within 2^-16 of the largest of them.
+// Columns are 32 elements of a row, as 23-bit multiples of a power of two. Each is 256 times a short, plus a byte.
 struct Columns {
-  Vector<u32, 2> quads[8];
-  f32 scale;
-  i32 sums[2];
+  Vector<u32, 2> shorts[8];
+  u32 bytes[8];
+  f32 unit;
+  i32 sums[2];  // of each half
 
   template <bool ALIGNED, class T> DEVICE void read(const T* from, i64 stride) {
-    constexpr f32 LARGEST = 32767, ROUNDER = 0x1.8p23f;  // adding it leaves an integer in the low bits
+    constexpr f32 ROUNDER = 0x1.8p23f;  // adding it leaves an integer in the low bits
     Vector<T, 32> elements;
     if constexpr (ALIGNED) elements = load<32>(from);
     else UNROLL for (int i = 0; i < 32; i++) elements[i] = from[i * stride];
     const auto x = cast<f32>(elements);
-    f32 most = 0x1p-110f;
+    f32 most = 0x1p-104f;
     UNROLL for (int i = 0; i < 32; i++) most = max_nan(most, fabsf(x[i]));
-    const f32 inverse = fast_div(LARGEST, most);
-    const auto rounded = [&](int i) { return bit_cast<u32>(fmaf(x[i], inverse, ROUNDER)); };
-    scale = most * (1 / LARGEST), sums[0] = sums[1] = 0;
-    UNROLL for (int i = 0; i < 16; i++) quads[i / 2][i % 2] = (rounded(2 * i) & 0xffff) | rounded(2 * i + 1) << 16;
-    UNROLL for (int i = 0; i < 8; i++) sums[i / 4] = dot_bytes(quads[i], EACH_BYTE, sums[i / 4]);
+    const u32 exponent = (bit_cast<u32>(most) >> 23 & 0xff) - 21;
+    const f32 inverse = bit_cast<f32>((254 - exponent) << 23);
+    unit = bit_cast<f32>(exponent << 23) + (most - most), sums[0] = sums[1] = 0;  // NaN unless all are finite
+    UNROLL for (int quad = 0; quad < 8; quad++) {
+      Vector<i16, 4> high;
+      Vector<i8, 4> low;
+      UNROLL for (int i = 0; i < 4; i++) {
+        const i32 whole = bit_cast<i32>(fmaf(x[4 * quad + i], inverse, ROUNDER)) - bit_cast<i32>(ROUNDER);
+        high[i] = (whole + 128) >> 8, low[i] = whole, sums[quad / 4] += whole;
+      }
+      shorts[quad] = bit_cast<Vector<u32, 2>>(high), bytes[quad] = bit_cast<u32>(low);
+    }
   }
 
   template <class Format> DEVICE f32 dot(const Group& group) const {
     constexpr int RUNS = Format::SCALES;
     f32 sum = Format::AFFINE ? group.minimum * f32(sums[0] + sums[1]) : -0.0f;
     UNROLL for (int run = 0; run < RUNS; run++) {
-      i32 whole = -Format::CENTRE * (RUNS == 2 ? sums[run] : sums[0] + sums[1]);
-      UNROLL for (int i = run * 8 / RUNS; i < (run + 1) * 8 / RUNS; i++) whole = dot_bytes(quads[i], group.codes[i], whole);
-      sum += group.scales[run] * f32(whole);
+      // The centre comes off in integers, where nothing is lost to cancellation.
+      const i32 total = RUNS == 2 ? sums[run] : sums[0] + sums[1];
+      i32 high = -Format::CENTRE * (total >> 8), low = -Format::CENTRE * (total & 0xff);
+      UNROLL for (int i = run * 8 / RUNS; i < (run + 1) * 8 / RUNS; i++) {
+        high = dot_bytes(shorts[i], group.codes[i], high), low = dot_bytes(bytes[i], group.codes[i], low);
+      }
+      sum += group.scales[run] * fmaf(f32(high), 256, f32(low));
     }
-    return sum * scale;
+    return sum * unit;
   }
 };
 
@@ -94,7 +106,7 @@ template <class T, class Format, int ROWS, int TILE, bool ALIGNED> DEVICE void q
   UNROLL for (int r = 0; r < ROWS; r++) {
     const int row = min(int(blockIdx.y) * ROWS + r, p.rows - 1);
     columns[r].template read<ALIGNED>((const T*)p.x + row * p.x_row + 32 * group * p.x_column, p.x_column);
-    if (threadIdx.x >= p.groups) columns[r].scale = 0;
+    if (threadIdx.x >= p.groups) columns[r].unit = 0;
   }
 
   ROLLED for (; first < p.outputs; first += step) {

@@ -99,9 +99,13 @@ template <class T> DEVICE T rounded_product(T x, T y) {
   return x * y;
 }
 
-// dot_bytes adds to a sum the products of four signed 16-bit integers with the four signed bytes of a word.
+// dot_bytes adds to a sum the products of four signed shorts, or bytes, with the four signed bytes of a word.
 template <class = Default> DEVICE int dot_bytes(Vector<unsigned, 2> shorts, unsigned bytes, int sum) {
   UNROLL for (int i = 0; i < 4; i++) sum += short(shorts[i / 2] >> i % 2 * 16) * (signed char)(bytes >> 8 * i);
+  return sum;
+}
+template <class = Default> DEVICE int dot_bytes(unsigned others, unsigned bytes, int sum) {
+  UNROLL for (int i = 0; i < 4; i++) sum += (signed char)(others >> 8 * i) * (signed char)(bytes >> 8 * i);
   return sum;
 }
 
