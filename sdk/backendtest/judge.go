@@ -11,26 +11,42 @@ import (
 	"github.com/tenon/tenon/internal/casefile"
 )
 
-// The suite's only tolerances. Integers and bools must match exactly. A float may differ from the
+// The suite's tolerances. Integers and bools must match exactly. A float may differ from the
 // result in f64 by one rounding to its dtype, and by as much as that result moves when the inputs
 // move by a few roundings of the dtype that sums run in. So a sum that cancels gets the room that
-// it needs, a narrow float must be rounded once, and no operator needs a figure of its own.
+// it needs, and a narrow float must be rounded once.
 const (
 	// The inputs move by baseRoundings + √n roundings, where n is their longest axis.
 	baseRoundings = 16
-	// probes is how many times they move.
+	// probes is the most times that they move.
 	probes = 12
 )
 
 func sumRoundings(terms int) float64 { return baseRoundings + math.Sqrt(float64(terms)) }
 
-// roundedInputs names, for an operator that may round an intermediate to its own dtype,
-// the input whose rounding has the same effect: attention's probabilities multiply v.
-var roundedInputs = map[string]int{"attention": 2}
+// A leeway is a rounding that the rules allow one operator, beyond that of its result.
+type leeway struct {
+	// narrowed names the input whose rounding to its own dtype has the effect of an intermediate's.
+	narrowed string
+	// besideOne says that the result is the logarithm of a sum that starts at 1, and has that sum's error.
+	besideOne bool
+}
+
+var leeways = map[string]leeway{
+	"attention":        {narrowed: "v"}, // the probabilities multiply it
+	"paged_attention":  {narrowed: "v"},
+	"quantized_linear": {narrowed: "x"}, // and here the decoded weights
+	"log_softmax":      {besideOne: true},
+	"cross_entropy":    {besideOne: true},
+}
 
 // judge verifies a case on the worker's device, within these tolerances.
 func (w *worker) judge(ctx context.Context, c *casefile.Case) error {
-	j := &judge{reference: w.reference, c: c}
+	operator, err := core.LookupOperator(c.Op)
+	if err != nil {
+		return err
+	}
+	j := &judge{reference: w.reference, c: c, inputs: operator.Inputs()}
 	compare := j.compare
 	if c.Op == "sample" {
 		compare = compareDraws(c)
@@ -46,10 +62,12 @@ func (w *worker) judge(ctx context.Context, c *casefile.Case) error {
 type judge struct {
 	reference *core.Device
 	c         *casefile.Case
+	inputs    []string
 	// exact is the outputs in f64, and spread how far each element moves.
-	// They are found only when the reference's own outputs do not settle the matter.
+	// Each probe is slow and can only widen the spread, so it waits for an element that needs it.
 	exact  []*casefile.Array
 	spread [][]float64
+	probed uint64
 }
 
 func (j *judge) compare(ctx context.Context, output int, got, want *casefile.Array) error {
@@ -63,10 +81,16 @@ func (j *judge) compare(ctx context.Context, output int, got, want *casefile.Arr
 		if finite(w) && cmplx.Abs(g-w) <= baseRoundings*roundoff(t.Wide())*cmplx.Abs(w) {
 			return true
 		}
-		if j.exact == nil && probeErr == nil {
+		if want.DType != t && !finite(g) && !finite(w) {
+			return true // which parts of an infinite complex number are NaN depends on fused products
+		}
+		for j.exact == nil || !acceptable(t, g, j.exact[output].Complex(place), j.spread[output][place]) {
+			if j.probed > probes || probeErr != nil {
+				return false
+			}
 			probeErr = j.probe(ctx)
 		}
-		return probeErr == nil && acceptable(t, g, j.exact[output].Complex(place), j.spread[output][place])
+		return true
 	})
 	if probeErr != nil {
 		return probeErr
@@ -77,7 +101,7 @@ func (j *judge) compare(ctx context.Context, output int, got, want *casefile.Arr
 // acceptable reports whether got could be a rounding to t of a value within spread of exact.
 func acceptable(t dtype.DType, got, exact complex128, spread float64) bool {
 	if finite(exact) {
-		spread += baseRoundings * roundoff(t.Wide()) * cmplx.Abs(exact)
+		spread += baseRoundings * max(roundoff(t.Wide())*cmplx.Abs(exact), smallestNormal(t.Wide()))
 	}
 	scalar := casefile.NewArray(t)
 	round := func(x float64) float64 {
@@ -90,24 +114,25 @@ func acceptable(t dtype.DType, got, exact complex128, spread float64) bool {
 	return near(real(got), real(exact)) && near(imag(got), imag(exact))
 }
 
-// probe runs the case on the reference in f64: as it is, and then with its inputs moved.
-func (j *judge) probe(ctx context.Context) (err error) {
-	if j.exact, err = evaluate(ctx, j.reference, j.widened(0)); err != nil {
+// probe runs the case on the reference in f64: the first time as it is, and after that with its inputs moved.
+func (j *judge) probe(ctx context.Context) error {
+	outputs, err := evaluate(ctx, j.reference, j.widened(j.probed))
+	if err != nil {
 		return err
 	}
-	for _, exact := range j.exact {
-		j.spread = append(j.spread, make([]float64, exact.Len()))
-	}
-	for probe := range uint64(probes) {
-		moved, err := evaluate(ctx, j.reference, j.widened(probe+1))
-		if err != nil {
-			return err
+	if j.probed++; j.exact == nil {
+		var least float64
+		if leeways[j.c.Op].besideOne {
+			least = baseRoundings * roundoff(j.c.Want[0].DType.Wide())
 		}
-		for output, spread := range j.spread {
-			for place := range spread {
-				if step := moved[output].Complex(place) - j.exact[output].Complex(place); finite(step) {
-					spread[place] = max(spread[place], cmplx.Abs(step))
-				}
+		for _, exact := range outputs {
+			j.exact, j.spread = append(j.exact, exact), append(j.spread, slices.Repeat([]float64{least}, exact.Len()))
+		}
+	}
+	for output, spread := range j.spread {
+		for place := range spread {
+			if step := outputs[output].Complex(place) - j.exact[output].Complex(place); finite(step) {
+				spread[place] = max(spread[place], cmplx.Abs(step))
 			}
 		}
 	}
@@ -128,11 +153,12 @@ func (j *judge) widened(probe uint64) *casefile.Case {
 		}
 	}
 	for i, input := range c.Inputs {
-		if input == nil || !input.DType.In(computed) {
+		name := j.inputs[min(i, len(j.inputs)-1)]
+		if input == nil || !input.DType.In(computed) || name == "scales?" { // those of quantized weights are always f32
 			continue
 		}
 		reach := sumRoundings(longest) * roundoff(c.Want[0].DType.Real().Wide())
-		if rounded, ok := roundedInputs[c.Op]; ok && rounded == i {
+		if name == leeways[c.Op].narrowed {
 			reach += 2 * roundoff(input.DType)
 		}
 		wide := dtype.F64
@@ -168,5 +194,13 @@ func (j *judge) tolerance() casefile.Tolerance {
 
 // roundoff returns the largest relative error of rounding to a float dtype.
 func roundoff(t dtype.DType) float64 { return math.Ldexp(1, -precisions[t]) }
+
+// smallestNormal is what a step that underflows may lose. The rules' own checks hold backends to keeping subnormals.
+func smallestNormal(wide dtype.DType) float64 {
+	if wide == dtype.F64 {
+		return 0x1p-1022
+	}
+	return 0x1p-126
+}
 
 func finite(z complex128) bool { return !cmplx.IsInf(z) && !cmplx.IsNaN(z) }

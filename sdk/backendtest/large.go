@@ -29,7 +29,9 @@ var largeChecks = group{
 	largeCheck{"sum-columns", func(x *core.Tensor) *core.Tensor { return upToMark(core.Sum(x, 0)) }, largeRows - 1 + mark},
 	largeCheck{"argmax", func(x *core.Tensor) *core.Tensor { return core.ArgMax(flat(x), 0) }, markPlace},
 	largeCheck{"argmax-reversed", func(x *core.Tensor) *core.Tensor { return core.ArgMax(core.Flip(flat(x)), 0) }, largeElements - 1 - markPlace},
-	largeCheck{"gather", func(x *core.Tensor) *core.Tensor { return core.Gather(flat(x), core.Full(x, core.I64, int64(markPlace)), 0) }, mark},
+	largeCheck{"gather", func(x *core.Tensor) *core.Tensor {
+		return core.Gather(flat(x), core.Full(x, core.I64, int64(markPlace)), 0)
+	}, mark},
 	largeCheck{"transpose", func(x *core.Tensor) *core.Tensor { return core.Copy(core.T(upToMark(x))) }, mark},
 	largeCheck{"cumsum", func(x *core.Tensor) *core.Tensor { return core.CumSum(upToMark(x), 0) }, largeRows - 1 + mark},
 	largeCheck{"sort", func(x *core.Tensor) *core.Tensor {

@@ -17,10 +17,15 @@ var (
 		"sort", "topk", "matmul", "linear", "gather", "scatter_add",
 	}
 	deepTypes = dtype.SetOf(dtype.U8, dtype.BF16, dtype.F32)
+	// A specialization goes deep too, but for these, which it can only widen.
+	eightBitFloats = dtype.SetOf(dtype.F8E4M3, dtype.F8E5M2)
 )
 
+// deepVariants bounds an operator's deep checks. Any more variants share as many checks as these would have.
+const deepVariants = 4
+
 // finiteOnly lists the operators whose results the rules leave open for some NaNs and infinities.
-var finiteOnly = []string{"attention", "sample"}
+var finiteOnly = []string{"attention", "paged_attention", "quantized_linear", "sample"}
 
 // summing lists the operators that may add products at any length, so that whether they overflow depends on the order.
 var summing = []string{"matmul", "gemm", "conv", "conv_transpose", "avg_pool"}
@@ -36,7 +41,7 @@ func sweep(device *core.Device, seed uint64) []group {
 		special := specializedTypes(specializations, operator.Name())
 		for t := range (operator.DTypes() & heldTypes(device)).Each() {
 			s := newSweeper(device, operator, t, seed)
-			if t.In(special) || t.In(deepTypes) && slices.Contains(deepOperators, operator.Name()) {
+			if t.In(special&^eightBitFloats) || t.In(deepTypes) && slices.Contains(deepOperators, operator.Name()) {
 				deep = append(deep, s.deep()...)
 			}
 			if checks := s.broad(); len(checks) > 0 {
@@ -118,6 +123,7 @@ func (s *sweeper) deep() []group {
 			r.size = pick(s.random, sizes)
 			checks = s.add(checks, r, ordinary)
 		}
+		checks = slices.DeleteFunc(checks, func(check) bool { return s.random.IntN(s.variants) >= deepVariants })
 		if len(checks) > 0 {
 			groups = append(groups, checks)
 		}
