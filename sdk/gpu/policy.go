@@ -4,6 +4,8 @@ import (
 	"math/bits"
 
 	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
 )
 
 // NewPolicy returns the default block policy for a device.
@@ -36,9 +38,15 @@ const (
 func (p policy) Limits() core.BlockLimits { return p.BlockLimits }
 
 func (p policy) Launch(problem core.Problem) core.Launch {
-	problem.Rows, problem.Length = max(problem.Rows, 1), max(problem.Length, 1)
-	problem.Vector, problem.Passes = ceilPow2(problem.Vector), max(problem.Passes, 1)
-	problem.Streams = max(problem.Streams, 1)
+	// Programs may ask about anything.
+	within := func(n, most int) int { return min(max(n, 1), most) }
+	problem.Length = within(problem.Length, op.MaxElements)
+	problem.Rows, problem.Interleaved = within(problem.Rows, op.MaxElements), within(problem.Interleaved, op.MaxElements)
+	problem.Vector = ceilPow2(within(problem.Vector, packedWidth))
+	problem.Passes, problem.Streams = max(problem.Passes, 1), within(problem.Streams, op.MaxOperands)
+	if !problem.DType.In(dtype.All) {
+		problem.DType = dtype.F32
+	}
 	switch problem.Kind {
 	case core.KernelTranspose:
 		return p.transposeLaunch(problem)
