@@ -21,7 +21,9 @@ type session struct {
 	faults      faultTable
 	allocations map[wire.Handle]*allocation
 	programs    map[wire.PlanID]*program
-	tracer      *tracer
+	// spare is the last allocation freed. Reusing it keeps the collector out of a steady loop.
+	spare  *allocation
+	tracer *tracer
 }
 
 var _ wire.Handler = (*session)(nil)
@@ -78,7 +80,11 @@ func (s *session) create(handle wire.Handle, size int) (*allocation, error) {
 	if s.allocations[handle] != nil || size < 0 || size > op.MaxBytes {
 		return nil, fmt.Errorf("bad allocation of %d bytes for handle %d", size, handle)
 	}
-	a := &allocation{size: size}
+	a := s.spare
+	if a == nil {
+		a = new(allocation)
+	}
+	*a, s.spare = allocation{size: size}, nil
 	s.allocations[handle] = a
 	return a, nil
 }
@@ -119,6 +125,7 @@ func (s *session) Free(handle wire.Handle) error {
 	delete(s.allocations, handle)
 	s.faults.suspect(a, slotSet{})
 	s.pool.put(a.block)
+	s.spare = a
 	return nil
 }
 
