@@ -35,24 +35,3 @@ func BenchmarkFirstResult(b *testing.B) {
 		})
 	}
 }
-
-func BenchmarkTransfer(b *testing.B) {
-	gputest.NeedGPU(b)
-	dev, data := open(b, underTest.Name()), make([]uint8, 256<<20)
-	x := core.Ones(dev, core.U8, len(data))
-	gputest.Check(b, core.ReadInto(b.Context(), data, x))
-	b.Run("to the device", func(b *testing.B) {
-		b.SetBytes(int64(len(data)))
-		for b.Loop() {
-			y := core.FromSlice(dev, data, len(data))
-			gputest.Check(b, y.Err(b.Context()))
-			y.Free()
-		}
-	})
-	b.Run("from the device", func(b *testing.B) {
-		b.SetBytes(int64(len(data)))
-		for b.Loop() {
-			gputest.Check(b, core.ReadInto(b.Context(), data, x))
-		}
-	})
-}
