@@ -19,7 +19,7 @@ func BenchmarkBlockPolicy(b *testing.B) {
 		over("add", func(b *mapBuilder, s ...int) { b.add(b.input(bf16, s...), b.input(bf16, s...)) }, []int{16384, 4096}),
 		over("rms_norm", func(b *mapBuilder, s ...int) { b.rmsNorm(b.input(bf16, s...)) }, shapes{{16384, 4096}, {524288, 128}}...),
 		over("layer_norm", func(b *mapBuilder, s ...int) { b.layerNorm(b.input(bf16, s...)) }, []int{65536, 768}),
-		over("softmax", func(b *mapBuilder, s ...int) { b.softmax(b.input(f32, s...), 1) }, shapes{{3000017, 10}, {512, 131072}, {1, 131072}}...),
+		over("softmax", func(b *mapBuilder, s ...int) { b.softmax(b.input(f32, s...), -1) }, shapes{{3000017, 10}, {512, 131072}, {1, 131072}}...),
 		over("sum_last", sum(1), []int{16384, 4096}),
 		over("sum_first", sum(0), []int{4194304, 16}),
 		over("linear", func(b *mapBuilder, s ...int) { b.project(bf16, s[0], s[1]) }, []int{14336, 4096}),

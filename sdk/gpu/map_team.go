@@ -93,7 +93,7 @@ func (t *tiling) together() int {
 
 // cacheBytes returns the shared memory in which a block keeps its rows between passes.
 func (t *tiling) cacheBytes() int {
-	if t.launch.Cached == 0 || t.held() {
+	if t.launch.Cached == 0 || t.held() || t.matrixVector {
 		return 0
 	}
 	elementBytes := 0

@@ -77,7 +77,7 @@ func teamCases() []mapCase {
 			b.addRMSNorm(b.input(bf16, s...), b.input(bf16, s...))
 		}, shapes{{5, 768}, {3, 1001}, {300, 10}, {4, 20000}}...),
 		over("layer norm", func(b *mapBuilder, s ...int) { b.layerNorm(b.input(f32, s...)) }, shapes{{5, 768}, {2, 60000}, {3, 1001}}...),
-		over("project", func(b *mapBuilder, s ...int) { b.project(bf16, s[0], s[1]) }, shapes{{24, 576}, {7, 576}, {2, 40000}, {6, 333}}...),
+		over("project", func(b *mapBuilder, s ...int) { b.project(bf16, s[0], s[1]) }, shapes{{24, 576}, {7, 576}, {2, 40000}, {6, 333}, {200, 24}}...),
 		over("feed forward", func(b *mapBuilder, s ...int) { b.feedForward(bf16, s[0], s[1]) }, shapes{{24, 576}, {6, 4096}, {2, 20000}}...),
 	)
 }

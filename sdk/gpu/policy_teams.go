@@ -10,7 +10,7 @@ func (p policy) teamLaunch(problem core.Problem) core.Launch {
 		return core.Launch{Threads: threads, RowThreads: min(ceilPow2(problem.Length), threads), Tile: 1, Splits: 1}
 	case problem.Interleaved > 1:
 		return p.columnsLaunch(problem)
-	case problem.Kind == core.KernelMatVec:
+	case problem.Kind == core.KernelMatVec && problem.Length > usualThreads:
 		return p.matVecLaunch(problem)
 	default:
 		return p.rowsLaunch(problem)
