@@ -12,6 +12,7 @@ import (
 
 // BenchmarkBlockPolicy times the same kernels under the device's policy, and with a block of 256 threads for every row.
 func BenchmarkBlockPolicy(b *testing.B) {
+	gputest.Real(b) // while it is open, the others open quickly
 	sum := func(axis int) func(*mapBuilder, ...int) {
 		return func(b *mapBuilder, s ...int) { b.reduce(b.input(f32, s...), axis, op.Expr.ReduceSum) }
 	}
