@@ -39,6 +39,7 @@ const (
 	KernelMatMul      KernelKind = "matmul"
 	KernelQuantized   KernelKind = "quantized" // a product of few rows with packed weights
 	KernelAttention   KernelKind = "attention"
+	KernelFourier     KernelKind = "fourier"
 )
 
 // A Problem is work to launch: Rows independent rows, each of Length elements.

@@ -52,6 +52,7 @@ var convOperator = define(definition[Convolution]{
 		x.Shape[0] = s.rows / channels
 		return []op.Sample{
 			sample(`"padding": [1, 1]`, x, s.tensor(24, channels, 3, 3), s.tensor(24)),
+			sample(`"padding": [0, 1], "stride": [1, 2]`, s.tensor(ceilDiv(s.rows, 8), 8, x.Shape[2], x.Shape[3]), s.tensor(5, 8, 1, 3)),
 			sample(`"stride": [2, 2]`, x, s.tensor(9, channels, 1, 1)),
 			sample(fmt.Sprintf(`"padding": [1, 1], "groups": %d`, channels), x, s.tensor(channels, 1, 3, 3), s.tensor(channels)),
 			sample(fmt.Sprintf(`"padding": [2, 2], "groups": %d`, channels), x, s.tensor(channels, 1, 5, 5)),
@@ -117,7 +118,10 @@ func (g Convolution) grouped(b *op.Builder, out, x, weight, bias op.View) convol
 
 // A convolution has out and x as [batch, groups, channels, spatial...], weight as
 // [groups, out, in, kernel...], and bias, if it is present, as [groups, out].
-type convolution struct{ out, x, weight, bias op.View }
+type convolution struct {
+	out, x, weight, bias op.View
+	channelsLast         bool
+}
 
 func (c convolution) lower(b *op.Builder, w window) {
 	switch {
@@ -169,7 +173,7 @@ func (c convolution) writeSum(l *op.Loop, out op.View, terms []op.Expr) {
 
 const (
 	// columnBytes bounds the copy of windows that one product reads, so that it can stay in a cache.
-	columnBytes = 16 << 20
+	columnBytes = 32 << 20
 	// Past this many products the copies grow instead, which keeps a plan small.
 	mostProducts = 256
 )
@@ -178,9 +182,17 @@ const (
 func (c convolution) lowerAsProducts(b *op.Builder, w window) {
 	batch, groups, rows := c.out.Shape[0], c.out.Shape[1], c.out.Shape[3]
 	depth := op.Elements(c.weight.Shape[2:])
-	filters := b.Reshape(c.weight, groups, c.out.Shape[2], depth)
 	b.CheckShape(append([]int{batch, groups, depth}, w.outputs()...))
-	windows := w.unfold(b, c.x, op.Scalar{})
+	// With many channels, windows are copied in long aligned runs if the channels are last.
+	const alignedChannels = 8
+	var windows op.View
+	if channels := c.x.Shape[2]; depth > channels && channels%alignedChannels == 0 {
+		c.channelsLast, c.weight = true, c.weight.MoveAxis(2, -1)
+		windows = w.unfoldChannelsLast(b, c.x).MoveAxis(2, 2+len(w))
+	} else {
+		windows = w.unfold(b, c.x, op.Scalar{})
+	}
+	filters := b.Reshape(c.weight, groups, c.out.Shape[2], depth)
 
 	rowBytes := max(windows.Elements()/(batch*rows)*c.x.DType.Size(), 1)
 	rowsAtOnce := max(columnBytes/rowBytes, ceilDiv(batch*rows, mostProducts))
@@ -213,7 +225,15 @@ func (c convolution) multiply(b *op.Builder, out, filters, windows op.View) {
 		out, windows = sideBySide(out), sideBySide(windows)
 		shape[0], shape[3] = 1, shape[0]*shape[3]
 	}
-	m := op.MatMul{A: filters, B: b.Reshape(windows, withLength(shape, 2, filters.Length(-1))...), Alpha: 1, Beta: 1}
+	m := op.MatMul{A: filters, Alpha: 1, Beta: 1}
+	if c.channelsLast {
+		for range 1 + spatial {
+			windows = windows.MoveAxis(2, -1)
+		}
+		m.B = b.Reshape(windows, shape[0], shape[1], shape[3], filters.Length(-1)).T()
+	} else {
+		m.B = b.Reshape(windows, withLength(shape, 2, filters.Length(-1))...)
+	}
 	if c.bias.Present() {
 		m.C = withAxesAfter(c.bias, 1)
 	}

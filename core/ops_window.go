@@ -71,15 +71,33 @@ func (w window) taps() (shape []int) {
 
 // unfold returns the view [..., taps..., outputs...] of x, which it copies if it needs padding.
 func (w window) unfold(b *op.Builder, x op.View, padding op.Scalar) op.View {
+	if widths := w.widths(x, padding); slices.Max(widths.Before) > 0 || slices.Max(widths.After) > 0 {
+		x = pad(b, x, widths)
+	}
+	return w.slid(x)
+}
+
+// unfoldChannelsLast is unfold of a copy, padded with zeros, in which the axis before the spatial ones is the last in memory.
+func (w window) unfoldChannelsLast(b *op.Builder, x op.View) op.View {
+	channels, widths := x.Rank()-len(w)-1, w.widths(x, op.Scalar{})
+	widths.Before, widths.After = append(widths.Before[1:], 0), append(widths.After[1:], 0)
+	return w.slid(pad(b, x.MoveAxis(channels, -1), widths).MoveAxis(-1, channels))
+}
+
+// widths returns the padding that puts an element under every tap.
+func (w window) widths(x op.View, padding op.Scalar) padAttrs {
 	first := x.Rank() - len(w)
 	widths := padAttrs{Before: make([]int, x.Rank()), After: make([]int, x.Rank()), Value: padding}
 	for i, s := range w {
 		widths.Before[first+i] = max(s.before, 0)
 		widths.After[first+i] = max((s.outputs-1)*s.stride+s.span()-s.before-x.Shape[first+i], 0)
 	}
-	if slices.Max(widths.Before) > 0 || slices.Max(widths.After) > 0 {
-		x = pad(b, x, widths)
-	}
+	return widths
+}
+
+// slid returns the windows of an x that is already padded.
+func (w window) slid(x op.View) op.View {
+	first := x.Rank() - len(w)
 	for i, s := range w {
 		axis := i - len(w)
 		x = x.Slice(axis, max(-s.before, 0), s.outputs, s.stride).InsertAxis(first+i, s.taps, s.dilation*x.Stride(axis))

@@ -62,6 +62,8 @@ func (p policy) Launch(problem core.Problem) core.Launch {
 		return p.attentionLaunch(problem)
 	case core.KernelQuantized:
 		return p.quantizedLaunch(problem)
+	case core.KernelFourier:
+		return p.fourierLaunch(problem)
 	case core.KernelScatter:
 		return p.scatterLaunch(problem)
 	default:

@@ -87,3 +87,11 @@ func (p policy) quantizedLaunch(problem core.Problem) core.Launch {
 	launch.RowThreads, launch.Splits = launch.Threads, p.Processors*max(quantizedThreads/launch.Threads, 1)
 	return launch
 }
+
+// fourierLaunch shapes the transforms of Rows rows, of Length points. Splits blocks take RowTile rows at a time.
+func (p policy) fourierLaunch(problem core.Problem) core.Launch {
+	const pointsPerThread, blocksPerProcessor = 5, 8
+	threads := p.threads(usualThreads)
+	rows := max(min(pointsPerThread*threads/problem.Length, problem.Rows/p.Processors), 1)
+	return core.Launch{Threads: threads, RowThreads: threads, Tile: 1, RowTile: rows, Splits: blocksPerProcessor * p.Processors}
+}
