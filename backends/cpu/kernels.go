@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/backends/cpu/internal/attention"
+	"github.com/tenon/tenon/backends/cpu/internal/depthwise"
 	"github.com/tenon/tenon/backends/cpu/internal/matmul"
 	"github.com/tenon/tenon/backends/cpu/internal/micro"
 	"github.com/tenon/tenon/backends/cpu/internal/order"
@@ -47,6 +48,7 @@ func (d *device) Specializations() []sdk.Specialization {
 	}
 	return []sdk.Specialization{
 		specialize("attention", attention.Dense),
+		specialize("conv", depthwise.Prepare),
 		specialize("paged_attention", attention.Paged),
 		specialize("quantized_linear", matmul.QuantizedLinear),
 		specialize("sample", order.Sample),

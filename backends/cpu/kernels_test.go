@@ -91,7 +91,9 @@ func runGuarded(t *testing.T, name string, d sdk.Device, step op.Step, operands 
 		gputest.Check(t, err)
 		memory := unsafe.Slice((*byte)(block.Host()), len(x.Memory)+len(guard))
 		copy(memory[copy(memory, x.Memory):], guard)
-		addresses[i] = block.Add(x.Offset * x.DType.Size())
+		if x.Present() || i == len(operands) {
+			addresses[i] = block.Add(x.Offset * x.DType.Size())
+		}
 		defer func() {
 			if !bytes.HasSuffix(memory, guard) {
 				t.Errorf("%s: wrote past operand %d of %d", name, i, len(operands))

@@ -3,7 +3,11 @@ package cpu_test
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
@@ -56,20 +60,25 @@ func TestMatMulRoundsAlikeOnAnyThreads(t *testing.T) {
 	}
 }
 
-// halvesAt has the offsets of each format's f16 scales.
-var halvesAt = map[quant.Format][]int{
-	quant.Q4_0: {0}, quant.Q4_1: {0, 2}, quant.Q5_0: {0}, quant.Q5_1: {0, 2}, quant.Q8_0: {0},
-	quant.Q4K: {0, 2}, quant.Q5K: {0, 2}, quant.Q6K: {208},
-}
-
+// randomBlocks returns rows of any codes but NaN, with scales that keep weights below about 1.
 func randomBlocks(d dice, f quant.Format, rows, length int) tensor {
+	halvesAt := map[quant.Format][]int{
+		quant.Q4_0: {0}, quant.Q4_1: {0, 2}, quant.Q5_0: {0}, quant.Q5_1: {0, 2}, quant.Q8_0: {0},
+		quant.Q4K: {0, 2}, quant.Q5K: {0, 2}, quant.Q6K: {208},
+	}[f]
 	blocks := gputest.NewTensor(dtype.U8, gputest.Dense, rows, length/f.BlockLength()*f.BlockBytes())
 	for i := range blocks.Memory {
 		blocks.Memory[i] = byte(d.Uint32())
+		if e4m3 := f == quant.FP8 || f == quant.MXFP8 || f == quant.NVFP4 && i%f.BlockBytes() < 4; e4m3 && blocks.Memory[i]&0x7f == 0x7f {
+			blocks.Memory[i]--
+		}
 	}
-	for start := 0; start < len(blocks.Memory); start += f.BlockBytes() {
-		for _, offset := range halvesAt[f] {
-			binary.LittleEndian.PutUint16(blocks.Memory[start+offset:], uint16(d.Uint32())&0x83ff|0x1000)
+	for block := range slices.Chunk(blocks.Memory, f.BlockBytes()) {
+		for _, offset := range halvesAt {
+			binary.LittleEndian.PutUint16(block[offset:], uint16(d.Uint32())&0x83ff|0x1000)
+		}
+		if largest, ok := map[quant.Format]byte{quant.MXFP4: 124, quant.MXFP8: 118}[f]; ok {
+			block[0] = largest - block[0]%4
 		}
 	}
 	return blocks
@@ -92,12 +101,13 @@ func dequantized(t *testing.T, f quant.Format, blocks tensor, length int) tensor
 func TestQuantizedLinear(t *testing.T) {
 	r, d := newRig(t), newDice()
 	for _, f := range quant.Formats() {
-		if halvesAt[f] == nil {
-			continue
-		}
 		for _, rows := range []int{1, 2, 5, 13, 70} {
-			outputs, length := oneOf(d, 1, 4, 23, 130), f.BlockLength()*oneOf(d, 1, 3, 1280/f.BlockLength())
+			unit := max(f.BlockLength(), 32)
+			outputs, length := oneOf(d, 1, 4, 23, 130), unit*oneOf(d, 1, 3, 768/unit)
 			in, blocks := oneOf(d, dtype.F32, dtype.F32, dtype.F16), randomBlocks(d, f, outputs, length)
+			if outputs > 1 && (f == quant.FP8 || f == quant.MXFP8) {
+				blocks.Memory[5] = oneOf[byte](d, 0x7f, 0xff) // NaN
+			}
 			x, out := d.tensor(in, 1, rows, length).Normal(3), gputest.NewTensor(in, gputest.Dense, 1, rows, outputs)
 			wide, weights := noise(dtype.F32, x.Shape...), dequantized(t, f, blocks, length)
 			values := x.Values()
@@ -106,8 +116,15 @@ func TestQuantizedLinear(t *testing.T) {
 			product := &op.MatMul{A: wide.View, B: weights.T().InsertAxis(0, 1, 0), Out: exact.View, Alpha: 1}
 			want := runGuarded(t, "reference", reference.Device{}, product, []tensor{wide, weights, {}, exact})[3].Values()
 
+			var scales tensor
+			if f.Scaled() {
+				scales = gputest.NewTensor(dtype.F32, oneOf(d, gputest.Dense, gputest.Scrambled), outputs).Fill(func(int) float64 { return d.Float64() / 1000 })
+				for i, scale := range slices.Repeat(scales.Values(), rows) {
+					want[i] *= scale
+				}
+			}
 			x.View, out.View = x.At(0, 0), out.At(0, 0)
-			call, operands := callOf("quantized_linear", fmt.Sprintf(`{"format": %q}`, f), out, x, blocks, tensor{})
+			call, operands := callOf("quantized_linear", fmt.Sprintf(`{"format": %q}`, f), out, x, blocks, scales)
 			r.run(t, fmt.Sprint(f, x.View, outputs), call, operands, func(name string, got []tensor) {
 				gputest.Near(t, name, got[3].Values(), want, map[dtype.DType]float64{dtype.F32: 5e-5, dtype.F16: 6e-4}[in])
 			})
@@ -151,6 +168,23 @@ func BenchmarkMatMul(b *testing.B) {
 			}
 			timeStep(b, &op.MatMul{A: x.View, B: y.View, Out: out.View, Alpha: 1}, 2*c.batch*c.m*c.k*c.n, x, y, tensor{}, out)
 		})
+	}
+}
+
+// BenchmarkGonum is the peer of the first two of BenchmarkMatMul.
+func BenchmarkGonum(b *testing.B) {
+	b.Run("f32/2048", func(b *testing.B) { timeGonum(b, 2048, gonum.Implementation{}.Sgemm) })
+	b.Run("f64/1024", func(b *testing.B) { timeGonum(b, 1024, gonum.Implementation{}.Dgemm) })
+}
+
+func timeGonum[T float32 | float64](b *testing.B, n int, gemm func(_, _ blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)) {
+	b.Helper()
+	d, x, out := newDice(), make([]T, n*n), make([]T, n*n)
+	for i := range x {
+		x[i] = T(d.NormFloat64())
+	}
+	for b.Loop() {
+		gemm(blas.NoTrans, blas.NoTrans, n, n, n, 1, x, n, x, n, 0, out, n)
 	}
 }
 

@@ -38,6 +38,8 @@ type product struct {
 	a, b, c, out     operand
 	batches, m, k, n int
 	alpha, beta      float64
+	// scale is set if c, an f32, multiplies the product instead. Beta is then zero.
+	scale func(x micro.Matrix, factors micro.Ptr, rows, cols int)
 }
 
 func (p product) transposed() product {
@@ -177,7 +179,11 @@ func (e *epilogue) store(scratch micro.Ptr, sums, c, out micro.Matrix, rows, col
 	default:
 		c = e.c.kernels.Widened(e.addend.In(scratch), c, rows, cols)
 	}
-	if e.c.present() || e.alpha != 1 {
+	if e.scale != nil {
+		for i := range rows {
+			e.scale(sums.From(i, 0), c.From(i, 0).At, 1, cols)
+		}
+	} else if e.c.present() || e.alpha != 1 {
 		e.wide().Combine(sums, c, rows, cols, e.alpha, e.beta)
 	}
 	e.out.kernels.Store(out, sums, rows, cols)

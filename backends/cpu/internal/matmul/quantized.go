@@ -21,7 +21,7 @@ func QuantizedLinear(machine micro.Machine, call *op.Call) (sdk.Kernel, error) {
 	}
 	x, blocks, out := call.Inputs[0], call.Inputs[1], call.Outputs[0]
 	kernels, ok := micro.ForBlocks(machine.Level, attrs.Format)
-	if !ok || x.Rank() != 2 || x.Elements() == 0 || blocks.Stride(1) != 1 {
+	if !ok || x.Rank() != 2 || x.Elements() == 0 || x.Length(1)%kernels.Length != 0 || blocks.Stride(1) != 1 {
 		return sdk.Kernel{}, core.ErrUnsupported
 	}
 	weights := micro.Stack{Matrix: micro.Matrix{Row: kernels.Size, Col: blocks.Stride(0)}}
@@ -30,6 +30,10 @@ func QuantizedLinear(machine micro.Machine, call *op.Call) (sdk.Kernel, error) {
 		b:       operand{weights, kernels, 1},
 		out:     operand{micro.StackOf(out), micro.For(machine.Level, out.DType), len(call.Inputs)},
 		batches: 1, m: x.Length(0), k: x.Length(1), n: blocks.Length(0), alpha: 1,
+	}
+	if attrs.Format.Scaled() {
+		scales := call.Inputs[2].InsertAxis(0, p.m, 0)
+		p.c, p.scale = operand{micro.StackOf(scales), kernels.Wide, 2}, micro.FloatsFor(machine.Level).ColumnScale
 	}
 	return p.prepare(machine, x.DType), nil
 }

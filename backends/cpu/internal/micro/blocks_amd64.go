@@ -34,6 +34,26 @@ func dotQ6KAVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahe
 
 func widenQ6KAVX2(dst Panels, src Matrix, rows int, cols int)
 
+func dotInt8AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenInt8AVX2(dst Panels, src Matrix, rows int, cols int)
+
+func dotFP8AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenFP8AVX2(dst Panels, src Matrix, rows int, cols int)
+
+func dotMXFP8AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenMXFP8AVX2(dst Panels, src Matrix, rows int, cols int)
+
+func dotMXFP4AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenMXFP4AVX2(dst Panels, src Matrix, rows int, cols int)
+
+func dotNVFP4AVX2(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenNVFP4AVX2(dst Panels, src Matrix, rows int, cols int)
+
 func dotQ40AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ40AVX512(dst Panels, src Matrix, rows int, cols int)
@@ -65,3 +85,23 @@ func widenQ5KAVX512(dst Panels, src Matrix, rows int, cols int)
 func dotQ6KAVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
 
 func widenQ6KAVX512(dst Panels, src Matrix, rows int, cols int)
+
+func dotInt8AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenInt8AVX512(dst Panels, src Matrix, rows int, cols int)
+
+func dotFP8AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenFP8AVX512(dst Panels, src Matrix, rows int, cols int)
+
+func dotMXFP8AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenMXFP8AVX512(dst Panels, src Matrix, rows int, cols int)
+
+func dotMXFP4AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenMXFP4AVX512(dst Panels, src Matrix, rows int, cols int)
+
+func dotNVFP4AVX512(c Matrix, a Matrix, b Matrix, rows int, depth int, cols int, ahead lead)
+
+func widenNVFP4AVX512(dst Panels, src Matrix, rows int, cols int)

@@ -9,7 +9,7 @@ import (
 // Strip is the multiple of columns that the column kernels and Hide read and write.
 const Strip = 16
 
-// Floats are the loops, nearly all over f32, that softmax and selection need.
+// Floats are the loops, nearly all over f32, that softmax, selection and convolution need.
 // Their matrices have contiguous rows, and their vectors one element for each column.
 // An exponential that is too small to be normal may become zero.
 type Floats struct {
@@ -29,6 +29,15 @@ type Floats struct {
 	MassAbove func(x Ptr, n int, bound, peak, scale float32) (mass float32)
 	// Rank counts, for each of n i64s that are not negative, those that are smaller. It writes whole strips of i64.
 	Rank func(ranks, words Ptr, n int)
+	// Correlate sets each sum to the bias plus each tap's weight times what lies at its offset
+	// from the same place in x. It reads and writes rows up to a multiple of [Overshoot].
+	Correlate func(sums, x Matrix, rows, cols int, taps []Tap, bias float32)
+}
+
+// A Tap is a weight of a convolution's kernel, and where it lies in bytes.
+type Tap struct {
+	Offset int32
+	Weight float32
 }
 
 // FloatsFor returns the loops of an instruction set.

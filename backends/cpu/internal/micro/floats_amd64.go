@@ -12,6 +12,8 @@ func findBeyondAVX2(places Ptr, x Ptr, n int, bound float32, above bool) (found 
 
 func massAboveAVX2(x Ptr, n int, bound float32, peak float32, scale float32) (mass float32)
 
+func correlateAVX2(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
+
 func columnMaxAVX512(peaks Ptr, x Matrix, rows int, cols int)
 
 func columnExpAVX512(sums Ptr, x Matrix, peaks Ptr, rows int, cols int, scale float32)
@@ -21,6 +23,8 @@ func columnScaleAVX512(x Matrix, factors Ptr, rows int, cols int)
 func findBeyondAVX512(places Ptr, x Ptr, n int, bound float32, above bool) (found int)
 
 func massAboveAVX512(x Ptr, n int, bound float32, peak float32, scale float32) (mass float32)
+
+func correlateAVX512(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
 
 func hide(x Matrix, keep Matrix, rows int, cols int)
 

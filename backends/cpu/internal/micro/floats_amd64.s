@@ -423,13 +423,93 @@ DATA edge<>+56(SB)/4, $0x00000000
 DATA edge<>+60(SB)/4, $0x00000000
 GLOBL edge<>(SB), RODATA|NOPTR, $64
 
+// func correlateAVX2(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
+// Requires: AVX, FMA3
+TEXT ·correlateAVX2(SB), $0-92
+loop18:
+	MOVQ x_At+24(FP), AX
+	MOVQ AX, CX
+	ADDQ x_Row+32(FP), CX
+	MOVQ CX, DX
+	ADDQ x_Row+32(FP), DX
+	MOVQ DX, BX
+	ADDQ x_Row+32(FP), BX
+	MOVQ BX, SI
+	ADDQ x_Row+32(FP), SI
+	MOVQ SI, DI
+	ADDQ x_Row+32(FP), DI
+	MOVQ DI, R8
+	ADDQ x_Row+32(FP), R8
+	MOVQ R8, R9
+	ADDQ x_Row+32(FP), R9
+	XORQ R10, R10
+	MOVQ cols+56(FP), R11
+
+loop19:
+	VBROADCASTSS bias+88(FP), Y0
+	VBROADCASTSS bias+88(FP), Y1
+	VBROADCASTSS bias+88(FP), Y2
+	VBROADCASTSS bias+88(FP), Y3
+	VBROADCASTSS bias+88(FP), Y4
+	VBROADCASTSS bias+88(FP), Y5
+	VBROADCASTSS bias+88(FP), Y6
+	VBROADCASTSS bias+88(FP), Y7
+	MOVQ         taps_base+64(FP), R12
+	MOVQ         taps_len+72(FP), R13
+
+loop20:
+	MOVLQSX      (R12), R14
+	ADDQ         R10, R14
+	VBROADCASTSS 4(R12), Y8
+	VFMADD231PS  (AX)(R14*1), Y8, Y0
+	VFMADD231PS  (CX)(R14*1), Y8, Y1
+	VFMADD231PS  (DX)(R14*1), Y8, Y2
+	VFMADD231PS  (BX)(R14*1), Y8, Y3
+	VFMADD231PS  (SI)(R14*1), Y8, Y4
+	VFMADD231PS  (DI)(R14*1), Y8, Y5
+	VFMADD231PS  (R8)(R14*1), Y8, Y6
+	VFMADD231PS  (R9)(R14*1), Y8, Y7
+	ADDQ         $0x08, R12
+	SUBQ         $0x00000001, R13
+	JG           loop20
+	MOVQ         sums_At+0(FP), R12
+	VMOVUPS      Y0, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Y1, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Y2, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Y3, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Y4, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Y5, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Y6, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Y7, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	ADDQ         $0x20, R10
+	SUBQ         $0x00000008, R11
+	JG           loop19
+	MOVQ         x_Row+32(FP), AX
+	IMUL3Q       $0x00000008, AX, AX
+	ADDQ         AX, x_At+24(FP)
+	MOVQ         sums_Row+8(FP), AX
+	IMUL3Q       $0x00000008, AX, AX
+	ADDQ         AX, sums_At+0(FP)
+	SUBQ         $0x00000008, rows+48(FP)
+	JG           loop18
+	VZEROUPPER
+	RET
+
 // func columnMaxAVX512(peaks Ptr, x Matrix, rows int, cols int)
 // Requires: AVX, AVX512F
 TEXT ·columnMaxAVX512(SB), $0-48
 	XORQ AX, AX
 	MOVQ cols+40(FP), CX
 
-loop18:
+loop21:
 	MOVQ    peaks+0(FP), DX
 	VMOVUPS (DX)(AX*1), Z0
 	MOVQ    x_At+8(FP), DX
@@ -437,17 +517,17 @@ loop18:
 	ADDQ    AX, DX
 	MOVQ    rows+32(FP), SI
 
-loop19:
+loop22:
 	VMOVUPS (DX), Z2
 	VMAXPS  Z0, Z2, Z0
 	ADDQ    BX, DX
 	SUBQ    $0x00000001, SI
-	JG      loop19
+	JG      loop22
 	MOVQ    peaks+0(FP), DX
 	VMOVUPS Z0, (DX)(AX*1)
 	ADDQ    $0x40, AX
 	SUBQ    $0x00000010, CX
-	JG      loop18
+	JG      loop21
 	VZEROUPPER
 	RET
 
@@ -468,7 +548,7 @@ TEXT ·columnExpAVX512(SB), $0-60
 	XORQ         AX, AX
 	MOVQ         cols+48(FP), CX
 
-loop20:
+loop23:
 	MOVQ    peaks+32(FP), DX
 	VMOVUPS (DX)(AX*1), Z2
 	VXORPS  Z0, Z0, Z0
@@ -477,7 +557,7 @@ loop20:
 	ADDQ    AX, DX
 	MOVQ    rows+40(FP), SI
 
-loop21:
+loop24:
 	VMOVUPS     (DX), Z4
 	VSUBPS      Z2, Z4, Z4
 	VMULPS      Z7, Z4, Z4
@@ -497,13 +577,13 @@ loop21:
 	VADDPS      Z4, Z0, Z0
 	ADDQ        BX, DX
 	SUBQ        $0x00000001, SI
-	JG          loop21
+	JG          loop24
 	MOVQ        sums+0(FP), DX
 	VADDPS      (DX)(AX*1), Z0, Z0
 	VMOVUPS     Z0, (DX)(AX*1)
 	ADDQ        $0x40, AX
 	SUBQ        $0x00000010, CX
-	JG          loop20
+	JG          loop23
 	VZEROUPPER
 	RET
 
@@ -513,7 +593,7 @@ TEXT ·columnScaleAVX512(SB), $0-48
 	XORQ AX, AX
 	MOVQ cols+40(FP), CX
 
-loop22:
+loop25:
 	MOVQ    factors+24(FP), DX
 	VMOVUPS (DX)(AX*1), Z0
 	MOVQ    x_At+0(FP), DX
@@ -521,15 +601,15 @@ loop22:
 	ADDQ    AX, DX
 	MOVQ    rows+32(FP), SI
 
-loop23:
+loop26:
 	VMULPS  (DX), Z0, Z2
 	VMOVUPS Z2, (DX)
 	ADDQ    BX, DX
 	SUBQ    $0x00000001, SI
-	JG      loop23
+	JG      loop26
 	ADDQ    $0x40, AX
 	SUBQ    $0x00000010, CX
-	JG      loop22
+	JG      loop25
 	VZEROUPPER
 	RET
 
@@ -543,9 +623,9 @@ TEXT ·findBeyondAVX512(SB), $0-40
 	XORQ         BX, BX
 	XORQ         SI, SI
 	CMPB         above+28(FP), $0x00
-	JE           skip24
+	JE           skip27
 
-loop25:
+loop28:
 	XORQ       DI, DI
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
@@ -572,31 +652,31 @@ loop25:
 	SHLQ       $0x30, R8
 	ORQ        R8, DI
 	CMPQ       DX, $0x40
-	JGE        skip26
+	JGE        skip29
 	BZHIQ      DX, DI, DI
 
-skip26:
+skip29:
 	TESTQ DI, DI
-	JE    skip27
+	JE    skip30
 
-next28:
+next31:
 	TZCNTQ DI, R8
 	ADDQ   BX, R8
 	MOVL   R8, (CX)(SI*4)
 	INCQ   SI
 	BLSRQ  DI, DI
-	JNE    next28
+	JNE    next31
 
-skip27:
+skip30:
 	ADDQ $0x40, BX
 	SUBQ $0x00000040, DX
-	JG   loop25
+	JG   loop28
 	MOVQ SI, found+32(FP)
 	VZEROUPPER
 	RET
 
-skip24:
-loop29:
+skip27:
+loop32:
 	XORQ       DI, DI
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
@@ -623,25 +703,25 @@ loop29:
 	SHLQ       $0x30, R8
 	ORQ        R8, DI
 	CMPQ       DX, $0x40
-	JGE        skip30
+	JGE        skip33
 	BZHIQ      DX, DI, DI
 
-skip30:
+skip33:
 	TESTQ DI, DI
-	JE    skip31
+	JE    skip34
 
-next32:
+next35:
 	TZCNTQ DI, R8
 	ADDQ   BX, R8
 	MOVL   R8, (CX)(SI*4)
 	INCQ   SI
 	BLSRQ  DI, DI
-	JNE    next32
+	JNE    next35
 
-skip31:
+skip34:
 	ADDQ $0x40, BX
 	SUBQ $0x00000040, DX
-	JG   loop29
+	JG   loop32
 	MOVQ SI, found+32(FP)
 	VZEROUPPER
 	RET
@@ -666,9 +746,9 @@ TEXT ·massAboveAVX512(SB), $0-36
 	MOVQ         x+0(FP), AX
 	MOVQ         n+8(FP), CX
 	CMPQ         CX, $0x00000010
-	JL           done34
+	JL           done37
 
-while33:
+while36:
 	VMOVUPS     (AX), Z1
 	VCMPPS      $0x06, Z3, Z1, K1
 	VSUBPS      Z4, Z1, Z1
@@ -690,9 +770,9 @@ while33:
 	ADDQ        $0x40, AX
 	SUBQ        $0x00000010, CX
 	CMPQ        CX, $0x00000010
-	JGE         while33
+	JGE         while36
 
-done34:
+done37:
 	VMOVUPS       (AX), Z1
 	VCMPPS        $0x06, Z3, Z1, K1
 	VSUBPS        Z4, Z1, Z1
@@ -728,6 +808,86 @@ done34:
 	VZEROUPPER
 	RET
 
+// func correlateAVX512(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
+// Requires: AVX, AVX512F
+TEXT ·correlateAVX512(SB), $0-92
+loop38:
+	MOVQ x_At+24(FP), AX
+	MOVQ AX, CX
+	ADDQ x_Row+32(FP), CX
+	MOVQ CX, DX
+	ADDQ x_Row+32(FP), DX
+	MOVQ DX, BX
+	ADDQ x_Row+32(FP), BX
+	MOVQ BX, SI
+	ADDQ x_Row+32(FP), SI
+	MOVQ SI, DI
+	ADDQ x_Row+32(FP), DI
+	MOVQ DI, R8
+	ADDQ x_Row+32(FP), R8
+	MOVQ R8, R9
+	ADDQ x_Row+32(FP), R9
+	XORQ R10, R10
+	MOVQ cols+56(FP), R11
+
+loop39:
+	VBROADCASTSS bias+88(FP), Z0
+	VBROADCASTSS bias+88(FP), Z1
+	VBROADCASTSS bias+88(FP), Z2
+	VBROADCASTSS bias+88(FP), Z3
+	VBROADCASTSS bias+88(FP), Z4
+	VBROADCASTSS bias+88(FP), Z5
+	VBROADCASTSS bias+88(FP), Z6
+	VBROADCASTSS bias+88(FP), Z7
+	MOVQ         taps_base+64(FP), R12
+	MOVQ         taps_len+72(FP), R13
+
+loop40:
+	MOVLQSX      (R12), R14
+	ADDQ         R10, R14
+	VBROADCASTSS 4(R12), Z8
+	VFMADD231PS  (AX)(R14*1), Z8, Z0
+	VFMADD231PS  (CX)(R14*1), Z8, Z1
+	VFMADD231PS  (DX)(R14*1), Z8, Z2
+	VFMADD231PS  (BX)(R14*1), Z8, Z3
+	VFMADD231PS  (SI)(R14*1), Z8, Z4
+	VFMADD231PS  (DI)(R14*1), Z8, Z5
+	VFMADD231PS  (R8)(R14*1), Z8, Z6
+	VFMADD231PS  (R9)(R14*1), Z8, Z7
+	ADDQ         $0x08, R12
+	SUBQ         $0x00000001, R13
+	JG           loop40
+	MOVQ         sums_At+0(FP), R12
+	VMOVUPS      Z0, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Z1, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Z2, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Z3, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Z4, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Z5, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Z6, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	VMOVUPS      Z7, (R12)(R10*1)
+	ADDQ         sums_Row+8(FP), R12
+	ADDQ         $0x40, R10
+	SUBQ         $0x00000010, R11
+	JG           loop39
+	MOVQ         x_Row+32(FP), AX
+	IMUL3Q       $0x00000008, AX, AX
+	ADDQ         AX, x_At+24(FP)
+	MOVQ         sums_Row+8(FP), AX
+	IMUL3Q       $0x00000008, AX, AX
+	ADDQ         AX, sums_At+0(FP)
+	SUBQ         $0x00000008, rows+48(FP)
+	JG           loop38
+	VZEROUPPER
+	RET
+
 // func hide(x Matrix, keep Matrix, rows int, cols int)
 // Requires: AVX, AVX2
 TEXT ·hide(SB), $0-64
@@ -737,22 +897,22 @@ TEXT ·hide(SB), $0-64
 	MOVQ         keep_At+24(FP), CX
 	MOVQ         rows+48(FP), DX
 
-loop35:
+loop41:
 	XORQ BX, BX
 	MOVQ cols+56(FP), SI
 
-loop36:
+loop42:
 	VPCMPEQD  (CX)(BX*1), Y0, Y3
 	VMOVUPS   (AX)(BX*1), Y2
 	VBLENDVPS Y3, Y1, Y2, Y2
 	VMOVUPS   Y2, (AX)(BX*1)
 	ADDQ      $0x20, BX
 	SUBQ      $0x00000008, SI
-	JG        loop36
+	JG        loop42
 	ADDQ      x_Row+8(FP), AX
 	ADDQ      keep_Row+32(FP), CX
 	SUBQ      $0x00000001, DX
-	JG        loop35
+	JG        loop41
 	VZEROUPPER
 	RET
 
@@ -766,7 +926,7 @@ TEXT ·rank(SB), $0-24
 	MOVQ ranks+0(FP), CX
 	MOVQ n+16(FP), DX
 
-loop37:
+loop43:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -778,7 +938,7 @@ loop37:
 	MOVQ    words+8(FP), BX
 	MOVQ    n+16(FP), SI
 
-loop38:
+loop44:
 	VPBROADCASTQ (BX), Y8
 	VPCMPGTQ     Y8, Y4, Y9
 	VPSUBQ       Y9, Y0, Y0
@@ -790,7 +950,7 @@ loop38:
 	VPSUBQ       Y9, Y3, Y3
 	ADDQ         $0x08, BX
 	SUBQ         $0x00000001, SI
-	JG           loop38
+	JG           loop44
 	VMOVDQU      Y0, (CX)
 	VMOVDQU      Y1, 32(CX)
 	VMOVDQU      Y2, 64(CX)
@@ -798,6 +958,6 @@ loop38:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000010, DX
-	JG           loop37
+	JG           loop43
 	VZEROUPPER
 	RET

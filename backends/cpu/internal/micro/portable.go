@@ -189,6 +189,17 @@ var portableFloats = Floats{
 			Slice[int64](ranks, n)[i] = smaller
 		}
 	},
+	Correlate: func(sums, x Matrix, rows, cols int, taps []Tap, bias float32) {
+		for i := range rows {
+			row := Slice[float32](sums.From(i, 0).At, cols)
+			Fill(row, bias)
+			for _, tap := range taps {
+				for j, x := range Slice[float32](x.From(i, 0).At.Add(int(tap.Offset)), cols) {
+					row[j] += tap.Weight * x
+				}
+			}
+		}
+	},
 	FindBeyond: func(places Ptr, x Ptr, n int, bound float32, above bool) (found int) {
 		list := Slice[int32](places, n)
 		for i, x := range Slice[float32](x, n) {

@@ -23,6 +23,11 @@ var formats = []format{
 	affineK("Q4K", 4),
 	affineK("Q5K", 5),
 	{name: "Q6K", length: 256, bytes: 210, constants: constantsQ6K, begin: beginQ6K, decode: decodeQ6K},
+	{name: "Int8", length: group, bytes: group, decode: decodeInt8},
+	{name: "FP8", length: group, bytes: group, constants: constantsE4M3, decode: decodeFP8},
+	{name: "MXFP8", length: 32, bytes: 33, constants: constantsE4M3, decode: decodeMXFP8},
+	{name: "MXFP4", length: 32, bytes: 17, decode: decodeMXFP4},
+	{name: "NVFP4", length: 64, bytes: 36, decode: decodeNVFP4},
 }
 
 // small returns a format whose block is one group: a scale, perhaps a minimum, perhaps fifth bits, and nibbles.
@@ -32,13 +37,12 @@ func small(name string, bits int, affine bool) format {
 		fifthAt, middle = 4, 0
 	}
 	nibblesAt := fifthAt + 4*(bits-4)
-	shifts := func() Mem { return table("nibbleShifts", 0, 0, 0, 0, 4, 4, 4, 4) }
 	f := format{name: name, length: group, bytes: nibblesAt + group/2}
 	f.constants = func(t target) []Mem {
 		if t == avx512 {
 			return append(lookUpConstants(middle), bitOfLane(0), bitOfLane(16))
 		}
-		return []Mem{shifts(), bytesOf(15), bytesOf(uint32(middle))}
+		return []Mem{nibbleShifts(), bytesOf(15), bytesOf(uint32(middle))}
 	}
 	f.decode = func(d *decoder, _ int) {
 		d.half(d.block, d.scale)
@@ -64,7 +68,7 @@ func small(name string, bits int, affine bool) format {
 			return
 		}
 		VBROADCASTI128(nibbles, d.x)
-		VPSRLVD(d.constant(shifts()), d.x, d.x)
+		VPSRLVD(d.constant(nibbleShifts()), d.x, d.x)
 		VPAND(d.constant(bytesOf(15)), d.x, d.x)
 		if bits == 5 {
 			d.spread(fifth, d.y)
@@ -78,6 +82,8 @@ func small(name string, bits int, affine bool) format {
 	}
 	return f
 }
+
+func nibbleShifts() Mem { return table("nibbleShifts", 0, 0, 0, 0, 4, 4, 4, 4) }
 
 // bitOfLane returns a bit for each of 16 lanes, counting up from first.
 func bitOfLane(first int) Mem {
@@ -262,7 +268,7 @@ func (d *decoder) convert(codes Mem, start, end int, affine bool) {
 
 func lookUpConstants(middle int) []Mem { return []Mem{counting(-middle), sixteens()} }
 
-func sixteens() Mem { return table("sixteens", slices.Repeat([]uint32{math.Float32bits(16)}, 16)...) }
+func sixteens() Mem { return wordsOf("sixteens", math.Float32bits(16)) }
 
 // tabulate puts the weights of codes 0 to 15 in offset.
 func (d *decoder) tabulate(middle int, affine bool) {
@@ -283,9 +289,9 @@ func (d *decoder) lookUp(codes vector, bits, index int) {
 }
 
 // bytesOf returns a vector of equal bytes.
-func bytesOf(b uint32) Mem {
-	return table(fmt.Sprintf("bytes%02x", b), slices.Repeat([]uint32{b * 0x01010101}, 16)...)
-}
+func bytesOf(b uint32) Mem { return wordsOf(fmt.Sprintf("bytes%02x", b), b*0x01010101) }
+
+func wordsOf(name string, word uint32) Mem { return table(name, slices.Repeat([]uint32{word}, 16)...) }
 
 // counting returns 16 floats that count up from first.
 func counting(first int) Mem {

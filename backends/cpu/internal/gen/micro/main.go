@@ -19,6 +19,7 @@ type (
 		At               uintptr
 		Row, Next, Ahead int
 	}
+	Tap    struct{}
 	lead   struct{ Bytes, Gap, Step int }
 	Stream struct {
 		At        uintptr
@@ -82,6 +83,7 @@ var families = map[string]func(){
 			t.columnScale()
 			t.findBeyond()
 			t.massAbove()
+			t.correlate()
 		}
 		hide()
 		rank()
