@@ -106,7 +106,7 @@ func (p *plan) laneCount(s space) int { return p.Shape[s.lanes[0]] * p.inner(s) 
 func (p *plan) cut(s space) layout {
 	l := layout{space: s, kind: core.KernelElementwise, extent: slices.Repeat([]int{1}, len(p.Shape))}
 	transposed := slices.ContainsFunc(p.operands, func(o operand) bool {
-		return o.plain() && abs(o.strides[s.row]) == o.dtype.Size() && p.access(&o, s) == staged
+		return o.plain() && p.inBody(&o) && abs(o.strides[s.row]) == o.dtype.Size() && p.access(&o, s) == staged
 	})
 	switch {
 	case p.running != none:
