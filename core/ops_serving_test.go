@@ -23,6 +23,7 @@ func indices(dev *core.Device, values ...int32) *core.Tensor {
 
 func TestPagedAttentionIsAttentionOverEachSequence(t *testing.T) {
 	onHostBackends(t, func(t *testing.T, dev *core.Device) {
+		t.Helper()
 		const blockSize, queries = 4, 2
 		lengths, table := []int32{9, 2, 4}, []int32{5, 0, 3, 1, -7, 99, 4, 1 << 30, 0}
 		k, v := core.Full(dev, core.F32, math.NaN(), 6, blockSize, 2, 16), core.Full(dev, core.F32, math.Inf(1), 6, blockSize, 2, 16)
@@ -69,6 +70,7 @@ func TestRoPEAppendKVIsItsParts(t *testing.T) {
 
 func TestSampleRowsFollowsEachRowsSettings(t *testing.T) {
 	onHostBackends(t, func(t *testing.T, dev *core.Device) {
+		t.Helper()
 		const draws = 2000
 		cases := []struct {
 			temperature, topP float32

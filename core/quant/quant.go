@@ -17,8 +17,6 @@ import (
 type Format uint8
 
 // The formats. The three K kinds can be read but not made.
-//
-//nolint:revive // These are the names that GGUF gives them.
 const (
 	Q4_0  Format = iota + 1 // 32 codes of 4 bits, and an f16 scale
 	Q4_1                    // as Q4_0, with an f16 minimum

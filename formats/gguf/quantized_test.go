@@ -14,7 +14,7 @@ import (
 func TestFormatsAgreeWithLlamaCpp(t *testing.T) {
 	file, device := openSample(t), must.Device(t)
 	loader := &tensorfile.Loader{File: file.File, Device: device}
-	for _, name := range strings.Fields("q4_0 q4_1 q5_0 q5_1 q8_0 q4_k q5_k q6_k mxfp4") {
+	for name := range strings.FieldsSeq("q4_0 q4_1 q5_0 q5_1 q8_0 q4_k q5_k q6_k mxfp4") {
 		want := must.Load(t, loader, name+".decoded")
 		must.Match(t, name, must.Load(t, loader, name), want)
 		if file.Has(name + ".encoded") {

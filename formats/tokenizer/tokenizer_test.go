@@ -23,20 +23,20 @@ type answer struct {
 	IDs           []int64
 }
 
-func open(t testing.TB, name string) *tokenizer.Tokenizer {
-	t.Helper()
+func open(tb testing.TB, name string) *tokenizer.Tokenizer {
+	tb.Helper()
 	path := filepath.Join("testdata", name)
 	if strings.Contains(name, "/") {
 		if os.Getenv("TENON_FULL") == "" {
-			t.Skip("set TENON_FULL=1 to download published tokenizers")
+			tb.Skip("set TENON_FULL=1 to download published tokenizers")
 		}
 		model, err := hub.Open(name)
-		must.OK(t, err)
-		path, err = model.Path(t.Context(), "tokenizer.json")
-		must.OK(t, err)
+		must.OK(tb, err)
+		path, err = model.Path(tb.Context(), "tokenizer.json")
+		must.OK(tb, err)
 	}
 	tok, err := tokenizer.Open(path)
-	must.OK(t, err)
+	must.OK(tb, err)
 	return tok
 }
 

@@ -10,30 +10,30 @@ import (
 )
 
 // Device opens the CPU until the test ends.
-func Device(t testing.TB) *core.Device {
-	t.Helper()
-	device, err := core.Open(t.Context(), "cpu")
-	OK(t, err)
-	Close(t, device)
+func Device(tb testing.TB) *core.Device {
+	tb.Helper()
+	device, err := core.Open(tb.Context(), "cpu")
+	OK(tb, err)
+	Close(tb, device)
 	return device
 }
 
 // Load returns one of the loader's tensors.
-func Load(t testing.TB, loader *tensorfile.Loader, name string) *core.Tensor {
-	t.Helper()
-	x, err := loader.Tensor(t.Context(), name)
-	OK(t, err)
+func Load(tb testing.TB, loader *tensorfile.Loader, name string) *core.Tensor {
+	tb.Helper()
+	x, err := loader.Tensor(tb.Context(), name)
+	OK(tb, err)
 	return x
 }
 
 // Match fails the test unless two tensors have one dtype and shape, and equal elements.
-func Match(t testing.TB, what string, got, want *core.Tensor) {
-	t.Helper()
+func Match(tb testing.TB, what string, got, want *core.Tensor) {
+	tb.Helper()
 	if got.DType() != want.DType() || !slices.Equal(got.Shape(), want.Shape()) {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
+		tb.Fatalf("%s: got %v, want %v", what, got, want)
 	}
-	same, err := core.ToSlice[bool](t.Context(), core.All(core.Eq(got, want)))
-	if OK(t, err); !same[0] {
-		t.Errorf("%s: got %v, want %v", what, got, want)
+	same, err := core.ToSlice[bool](tb.Context(), core.All(core.Eq(got, want)))
+	if OK(tb, err); !same[0] {
+		tb.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
