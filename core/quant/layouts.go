@@ -59,15 +59,15 @@ var layouts = [256]layout{
 	},
 }
 
-// centred codes count from the middle of their range. The weight of the largest
+// centred codes count from the middle of their range. The first weight of the largest
 // magnitude gets code 0, whatever its sign, since that side is the longer by one.
 func centred(bits int) codec {
 	middle := float64(int(1) << (bits - 1))
 	return codec{
 		decode: func(in reader, code op.Expr) op.Expr { return float(code.Plus(-middle)).Mul(in.half(0)) },
 		encode: func(out writer, x op.Expr) op.Expr {
-			least, most := x.ReduceMin(), x.ReduceMax()
-			scale := most.Lt(least.Neg()).Select(least, most).Times(-1 / middle)
+			peak := x.Loop().Index(-1).Cast(dtype.I64).Eq(x.Abs().ArgMax())
+			scale := peak.Select(x, x.Const(0)).ReduceSum().Times(-1 / middle)
 			out.half(0, scale)
 			return nearestCode(x.Mul(inverse(scale)), middle, bits)
 		},
@@ -91,8 +91,7 @@ func affine(bits int) codec {
 }
 
 func nearestCode(x op.Expr, zero float64, bits int) op.Expr {
-	code := x.Plus(zero + 0.5).Cast(dtype.I32)
-	return code.Min(code.Const(float64(int(1)<<bits - 1)))
+	return atMost(x, float64(int(1)<<bits-1)-zero).Plus(zero + 0.5).Cast(dtype.I32)
 }
 
 func decodeQ8(in reader, code op.Expr) op.Expr { return fromI8(code).Mul(in.half(0)) }

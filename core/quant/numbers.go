@@ -26,8 +26,13 @@ func inverse(scale op.Expr) op.Expr { return scale.Is(0).Select(scale.Const(0), 
 
 func fromI8(bits op.Expr) op.Expr { return float(bits.Shl(24).Shr(24)) }
 
+// atMost limits a scaled weight before it is rounded. That also keeps a backend from
+// contracting the scaling into the rounding, which would send ties the other way.
+func atMost(x op.Expr, limit float64) op.Expr { return x.Min(x.Const(limit)) }
+
 // toI8 rounds halves away from zero, as ggml does.
 func toI8(x op.Expr) op.Expr {
+	x = atMost(x, math.MaxInt8)
 	whole := x.Apply(op.Trunc)
 	return low(whole.Add(x.Sub(whole).Times(2).Apply(op.Trunc)).Cast(dtype.I32), 8)
 }

@@ -9,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tenon/tenon/core"
+	"github.com/tenon/tenon/core/quant"
 	"github.com/tenon/tenon/formats/tokenizer"
 )
 
@@ -116,10 +118,24 @@ func TestSamplingDoesNotDependOnTheBatch(t *testing.T) {
 	}
 }
 
-func TestQuantizingOnLoadGivesLlamaCppsWeights(t *testing.T) {
-	args := []string{"--prompt", "Café 42", "--tokens", "12", "--temperature", "0", "--model"}
-	if got, want := generate(t, append(args, "testdata/tiny.gguf", "--quantize", "q8_0")...), generate(t, append(args, "testdata/Q8_0.gguf")...); got != want {
-		t.Errorf("got %q, want %q", got, want)
+func TestQuantizingOnLoadGivesLlamaCppsBytes(t *testing.T) {
+	device, _, _ := load(t, "testdata/tiny.gguf")
+	for path, format := range map[string]quant.Format{"testdata/Q4_0.gguf": quant.Q4_0, "testdata/Q8_0.gguf": quant.Q8_0} {
+		blocks := func(o options) (all []byte) {
+			m, _, err := open(t.Context(), device, o, io.Discard)
+			check(t, err)
+			for _, l := range m.layers {
+				for _, weight := range slices.Concat(l.qkv, l.out, l.gateUp, l.down) {
+					data, err := core.ToBytes(t.Context(), weight.(*core.Quantized).Blocks)
+					check(t, err)
+					all = append(all, data...)
+				}
+			}
+			return all
+		}
+		if !slices.Equal(blocks(options{model: "testdata/tiny.gguf", format: format}), blocks(options{model: path})) {
+			t.Errorf("the weights differ from those of %s", path)
+		}
 	}
 }
 
