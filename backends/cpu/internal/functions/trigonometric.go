@@ -55,7 +55,7 @@ func tan(x value) value {
 	return y.Xor(x.Sign()).Except(t.huge, op.Tan, x)
 }
 
-// firstQuadrant returns atan(y/x) for x, y ≥ 0, of which at most one is near overflow.
+// firstQuadrant returns atan(y/x) for x, y ≥ 0, whose sum is finite and normal.
 // It turns the angle by none, one or two eighths, into the range where the series is quick.
 func firstQuadrant(y, x value) value {
 	const tanOfSixteenth = math.Sqrt2 - 1
@@ -80,6 +80,8 @@ func acos(x value) value { return mirrored(firstQuadrant(otherLeg(x), x.Abs()), 
 
 func atan2(y, x value) value {
 	sum := y.Abs().Add(x.Abs())
-	a := firstQuadrant(y.Abs(), x.Abs()).And(sum.Ne(x.Const(0)))
-	return withSign(mirrored(a, x), y).Except(is(sum, math.Inf(1)), op.Atan2, y, x)
+	nonzero := sum.Ne(x.Const(0))
+	a := firstQuadrant(y.Abs(), x.Abs()).And(nonzero)
+	extreme := below(sum, smallestNormal(x)).And(nonzero).Or(is(sum, math.Inf(1)))
+	return withSign(mirrored(a, x), y).Except(extreme, op.Atan2, y, x)
 }

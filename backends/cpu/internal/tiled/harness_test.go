@@ -77,6 +77,7 @@ func (b *bench) view(t dtype.DType, shape []int, input bool) op.View {
 }
 
 var edges = []float64{0, math.Copysign(0, -1), 0.5, 1.5, 2.5, 448, 464, 65520, 0x1p-7, 0x1p-10, 0x1p-17, 0x1p-25, 0x1p-140,
+	0x1p-148, 0x1p-149, 0x1p-1073, 0x1p-1074, math.MaxFloat64,
 	0x1p24 + 1, 0x1p31, 0x1p32, 0x1p53, 0x1p63, 0x1p64, math.MaxFloat32, math.Inf(1), math.NaN()}
 
 func (b *bench) element(t dtype.DType) uint64 {

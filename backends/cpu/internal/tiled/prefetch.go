@@ -13,7 +13,11 @@ const lookahead = 3 << 10
 // prefetch has a body fetch its share of what the worker will need next, so that memory
 // stays busy through the passes and copies that find their own operands in cache.
 func (e *emitter) prefetch() {
-	next := e.nextAxis()
+	next, share, shares := e.nextAxis(e.passCount == 1), e.pass, e.passCount
+	if next == none && e.pass == 0 {
+		// There is only one tile, which the first pass must fetch by itself.
+		next, shares = e.nextAxis(true), 1
+	}
 	if next == none || e.level < isa.AVX2 {
 		return
 	}
@@ -31,15 +35,15 @@ func (e *emitter) prefetch() {
 		}
 		switch {
 		case span <= 2*size*o.count(e.extent):
-			ahead.PerBlock = ceilDiv(span, rows*turns*e.passCount)
+			ahead.PerBlock = ceilDiv(span, rows*turns*shares)
 			ahead.PerRow = ahead.PerBlock * turns
-			ahead.Offset += e.pass * ahead.PerRow * rows
-			if e.passCount == 1 && way != staged && ahead.Offset == span {
+			ahead.Offset += share * ahead.PerRow * rows
+			if shares == 1 && way != staged && ahead.Offset == span {
 				ahead.Offset = min(span, lookahead)
 			}
 		case way == contiguous:
-			ahead.PerBlock, ahead.PerRow = ceilDiv(e.width*size, e.passCount), o.strides[e.row]
-			ahead.Offset = e.extent[next]*o.strides[next] + e.pass*ahead.PerBlock*turns
+			ahead.PerBlock, ahead.PerRow = ceilDiv(e.width*size, shares), o.strides[e.row]
+			ahead.Offset = e.extent[next]*o.strides[next] + share*ahead.PerBlock*turns
 			if next == e.row {
 				ahead.Offset = o.strides[next] * ceilDiv(lookahead, turns*e.width*size)
 			}
@@ -51,9 +55,9 @@ func (e *emitter) prefetch() {
 }
 
 // nextAxis returns the axis along which a worker moves to memory that it has not seen.
-func (c *compiler) nextAxis() int {
+func (c *compiler) nextAxis(evenReduced bool) int {
 	for axis, length := range slices.Backward(c.Shape) {
-		if c.extent[axis] < length && (axis != c.reduced || c.passCount == 1) {
+		if c.extent[axis] < length && (axis != c.reduced || evenReduced) {
 			return axis
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/backends/cpu/internal/lanes"
 	"github.com/tenon/tenon/backends/cpu/internal/strided"
@@ -134,7 +135,13 @@ func (k *kernel) runTiles() func() {
 
 // runSegments returns a run in which workers share rows, and meet after each pass.
 func (k *kernel) runSegments() func() {
-	sweep := func(worker, task int) {
+	taken := make([]atomic.Bool, k.tiles*k.segments)
+	sweep := func(worker, _ int) {
+		// Each worker starts at a place of its own, so that it finds in its cache what it read in the last pass.
+		task := worker * len(taken) / k.threads
+		for taken[task].Load() || taken[task].Swap(true) {
+			task = (task + 1) % len(taken)
+		}
 		var t tile
 		t.begin(k, worker, task/k.segments)
 		t.seek(task / k.segments)
@@ -144,7 +151,8 @@ func (k *kernel) runSegments() func() {
 	return func() {
 		for i := range k.passes {
 			k.pass = &k.passes[i]
-			k.Pool.Run(k.threads, k.tiles*k.segments, sweep)
+			clear(taken)
+			k.Pool.Run(k.threads, len(taken), sweep)
 			for number := range k.tiles {
 				var t tile
 				t.begin(k, 0, number)
