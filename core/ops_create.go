@@ -55,6 +55,7 @@ func FillInto[T Number](dst *Tensor, value T) *Tensor {
 var fillOperator = define(definition[valueAttrs]{
 	name: "fill", inputs: "dst", types: dtype.All, inPlace: true,
 	lower: func(b *op.Builder, in []op.View, a valueAttrs) []op.View {
+		checkWritable(b, in[0])
 		b.Fill(in[0], a.Value)
 		return nil
 	},

@@ -82,17 +82,20 @@ func scan(b *op.Builder, combine op.Code, x op.View, axis int) op.View {
 		into(out.Part(0), x.Part(0))
 		into(out.Part(1), x.Part(1))
 	default:
-		// A backend scans only reals, so magnitudes are multiplied and angles added.
-		polar := func(combine op.Code, part func(op.Expr) op.Expr) op.View {
-			l := b.Loop(x.Shape)
-			return scan(b, combine, l.Result(part(l.Load(x)), x.DType.Real()), axis)
-		}
-		magnitudes, angles := polar(op.Mul, op.Expr.Abs), polar(op.Add, angleOf)
-		l := b.Loop(x.Shape)
-		l.Store(out, fromPolar(l.Load(magnitudes), l.Load(angles)))
-		l.End()
+		b.Copy(out.MoveAxis(axis, -1), complexRunningProduct(b, x.MoveAxis(axis, -1)))
 	}
 	return out
+}
+
+// complexRunningProduct doubles, in each round, the span that an element's product covers, since a backend scans only reals.
+func complexRunningProduct(b *op.Builder, x op.View) op.View {
+	for n, span := x.Length(-1), 1; span < n; span *= 2 {
+		next := b.New(x.DType, x.Shape...)
+		b.Copy(next.Slice(-1, 0, span, 1), x.Slice(-1, 0, span, 1))
+		multiplyInto(b, next.Slice(-1, span, n-span, 1), x.Slice(-1, 0, n-span, 1), x.Slice(-1, span, n-span, 1))
+		x = next
+	}
+	return x
 }
 
 // Sort orders x along an axis from the smallest, and returns the i64 places that the values came from.

@@ -219,8 +219,11 @@ var cosineOperator = define(definition[none]{
 			l := b.Rows(x.Shape, -1)
 			v := l.Load(x)
 			if rows = x; t.In(dtype.SetOf(BF16, F32, F64)) {
-				peak := v.Abs().ReduceMax()
-				v = v.Mul(peak.Max(v.Const(0x1p-126)).Apply(op.Log2).Apply(op.Floor).Neg().Apply(op.Exp2))
+				peak, leastNormal := v.Abs().ReduceMax(), 0x1p-126
+				if t == F64 {
+					leastNormal = 0x1p-1022
+				}
+				v = v.Mul(peak.Max(v.Const(leastNormal)).Apply(op.Log2).Apply(op.Floor).Neg().Apply(op.Exp2))
 				rows = b.New(t, x.Shape...)
 				l.Store(rows, v)
 				v = v.Cast(t).Widen()

@@ -156,7 +156,6 @@ var (
 	maxFold  = fold{typing: counting(dtype.Reals), combine: op.Expr.ReduceMax, needsElement: true}
 
 	sumOperator  = fold{typing: typing{dtype.All, totalType, totalType}, combine: op.Expr.ReduceSum}.define("sum")
-	prodOperator = fold{typing: typing{dtype.All, totalType, totalType}, combine: reduceProduct}.define("prod")
 	meanOperator = meanFold.define("mean")
 	maxOperator  = maxFold.define("max")
 	minOperator  = fold{typing: counting(dtype.Reals), combine: op.Expr.ReduceMin, needsElement: true}.define("min")
@@ -164,18 +163,38 @@ var (
 	allOperator  = truth(op.Expr.ReduceMin).define("all")
 )
 
-// reduceProduct multiplies complex numbers as magnitudes and angles, since a backend reduces only reals.
-func reduceProduct(x op.Expr) op.Expr {
-	if !x.DType().In(dtype.Complexes) {
-		return x.ReduceProd()
+var prodOperator = define(definition[axesAttrs]{
+	name: "prod", inputs: "x", types: dtype.All, samples: reductionSamples,
+	lower: func(b *op.Builder, in []op.View, a axesAttrs) []op.View {
+		if !in[0].DType.In(dtype.Complexes) {
+			return fold{typing: typing{dtype.All, totalType, totalType}, combine: op.Expr.ReduceProd}.lower(b, in, a)
+		}
+		rows, kept, shape := a.gathered(b, in[0])
+		return one(b.Reshape(complexProduct(b, flattenFrom(b, rows, kept)), shape...))
+	},
+})
+
+// complexProduct multiplies along the last axis in rounds of pairs, since a backend reduces only reals.
+func complexProduct(b *op.Builder, x op.View) op.View {
+	for {
+		n := x.Length(-1)
+		pairs := n / 2
+		next := b.New(x.DType, withLength(x.Shape, x.Rank()-1, max(n-pairs, 1))...)
+		multiplyInto(b, next.Slice(-1, 0, pairs, 1), x.Slice(-1, 0, pairs, 2), x.Slice(-1, 1, pairs, 2))
+		b.Copy(next.Slice(-1, pairs, n%2, 1), x.Slice(-1, 2*pairs, n%2, 1))
+		if n == 0 {
+			b.Fill(next, op.ScalarOf(1))
+		}
+		if x = next; n <= 2 {
+			return x
+		}
 	}
-	return fromPolar(x.Abs().ReduceProd(), angleOf(x).ReduceSum())
 }
 
-func angleOf(z op.Expr) op.Expr { return z.Imag().Apply(op.Atan2, z.Real()) }
-
-func fromPolar(magnitude, angle op.Expr) op.Expr {
-	return magnitude.Mul(angle.Apply(op.Cos)).WithImag(angle.Is(0).Select(angle, magnitude.Mul(angle.Apply(op.Sin))))
+func multiplyInto(b *op.Builder, dst, x, y op.View) {
+	l := b.Loop(dst.Shape)
+	l.Store(dst, l.Load(x).Mul(l.Load(y)))
+	l.End()
 }
 
 func dividedBy(total op.Expr, count int) op.Expr { return total.Div(total.Param(float64(count))) }
@@ -209,7 +228,8 @@ var varOperator = define(definition[varAttrs]{
 			x := loadFloat(l, rows)
 			deviation := x.Sub(rowMean(x))
 			// The deviations' own sum takes out the rounding of the mean.
-			squares := deviation.Square().ReduceSum().Sub(deviation.ReduceSum().Mul(rowMean(deviation)))
+			squares := deviation.Square().ReduceSum()
+			squares = squares.IsInf().Select(squares, squares.Sub(deviation.ReduceSum().Mul(rowMean(deviation))))
 			return relu(squares).Div(x.Param(max(float64(l.Length())-a.Correction, 0)))
 		})
 	},

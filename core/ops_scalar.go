@@ -100,8 +100,11 @@ func raiseReal(x op.Expr, exponent float64) op.Expr {
 	magnitude := x.Abs().Apply(op.Pow, x.Param(rounded))
 	corrected := magnitude.Add(magnitude.Mul(x.Abs().Log().Mul(x.Param(exponent - rounded))))
 	magnitude = corrected.IsNaN().Select(magnitude, corrected)
-	finiteNegative := x.Negative().And(x.IsInf().Not())
-	return finiteNegative.Select(magnitude.Mul(x.Param(math.Pow(-1, exponent))), magnitude)
+	signed := x.SignBit()
+	if exponent != math.Trunc(exponent) {
+		signed = x.Negative().And(x.IsInf().Not()) // which gives NaN
+	}
+	return signed.Select(magnitude.Mul(x.Param(math.Pow(-1, exponent))), magnitude)
 }
 
 func raiseComplex(z op.Expr, exponent float64) op.Expr {
@@ -109,8 +112,8 @@ func raiseComplex(z op.Expr, exponent float64) op.Expr {
 	if !C128.In(z.Loop().Builder().Lacks) {
 		z = z.Cast(C128)
 	}
-	angle := angleOf(z)
-	return fromPolar(raiseReal(z.Abs(), exponent), angle.Mul(angle.Param(exponent)))
+	angle := z.Angle()
+	return raiseReal(z.Abs(), exponent).WithAngle(angle.Mul(angle.Param(exponent)))
 }
 
 // Clamp returns x limited to the range from low to high. NaN stays NaN.

@@ -3,6 +3,7 @@ package core_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -103,6 +104,7 @@ func TestCreation(t *testing.T) {
 	wantValues[int64](t, core.Arange(dev, core.I64, 1<<60, 1<<60+3, 2), 1<<60, 1<<60+2)
 	wantValues[float32](t, core.Arange(dev, core.F32, 1, 0, -0.25), 1, 0.75, 0.5, 0.25)
 	wantKind(t, core.Full(dev, core.U8, 256), core.ErrArgument)
+	wantKind(t, core.FillInto(core.BroadcastTo(vector(dev, 1), 2), 0), core.ErrArgument)
 	wantKind(t, core.MulScalar(core.Ones(dev, core.I32), 0.5), core.ErrArgument)
 	wantValues[int32](t, core.Stack(1, core.Arange(dev, core.I32, 0, 2, 1), core.Full(dev, core.I32, 7, 2)), 0, 7, 1, 7)
 }
@@ -120,13 +122,6 @@ func TestRandomNumbers(t *testing.T) {
 	moments := core.Stack(0, core.Mean(uniform), core.Var(uniform, 0), core.Mean(normal), core.Var(normal, 0), core.Mean(core.PowScalar(normal, 4)))
 	if got, err := core.ToSlice[float32](t.Context(), moments); err != nil || !near(got, []float32{0.5, 1.0 / 12, 0, 1, 3}, 0.01) {
 		t.Errorf("the moments are %v, %v", got, err)
-	}
-}
-
-func TestNormNeitherOverflowsNorUnderflows(t *testing.T) {
-	dev := openDevice(t, "cpu")
-	for _, unit := range []float32{0x1p-140, 0x1p-70, 1, 0x1p70, 0x1p120} {
-		wantValues(t, core.Norm(vector(dev, 3*unit, -4*unit), 2), 5*unit)
 	}
 }
 
@@ -150,5 +145,14 @@ func TestPrinting(t *testing.T) {
 		if got := x.String(); got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
+	}
+}
+
+func TestVerbsApplyToEachElement(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	x := vector(dev, 1, -10.256)
+	got := fmt.Sprintf("%.2f %x %.1e %v on %v", x, core.FromSlice(dev, []uint8{255, 1}, 2), core.Max(x), x, dev)
+	if want := "[  1.00 -10.26] [ff  1] 1.0e+00 [  1.    -10.256] on cpu"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

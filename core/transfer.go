@@ -26,7 +26,11 @@ func FromSlice[T Element](owner Owner, data []T, shape ...int) *Tensor {
 func FromBytes(owner Owner, t DType, data []byte, shape ...int) *Tensor {
 	if op.CheckShape(shape) == nil && t.In(dtype.All) && op.Elements(shape)*t.Size() != len(data) {
 		h, _ := homeOf(owner)
-		err := op.Errorf(ErrShape, "the shape has %d elements, and the data %g", op.Elements(shape), float64(len(data))/float64(t.Size()))
+		elements := float64(len(data)) / float64(t.Size())
+		err := op.Errorf(ErrShape, "the shape has %d elements, and the data %.15g", op.Elements(shape), elements)
+		if len(shape) == 0 {
+			err = op.Errorf(ErrShape, "no shape means a scalar, but the data has %.15g elements; give the shape after it", elements)
+		}
 		return failed(h.device, err.In(describeUpload(t, shape)), 1)[0]
 	}
 	if t == Bool {

@@ -133,6 +133,9 @@ func (x Expr) Is(c float64) Expr { return x.Eq(x.Const(c)) }
 // Negative returns x < 0.
 func (x Expr) Negative() Expr { return x.Lt(x.Const(0)) }
 
+// SignBit reports whether the float x is negative or -0, which its reciprocal tells from +0.
+func (x Expr) SignBit() Expr { return x.Negative().Or(x.Reciprocal().Negative()) }
+
 // Positive returns x > 0.
 func (x Expr) Positive() Expr { return x.Const(0).Lt(x) }
 

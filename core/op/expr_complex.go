@@ -34,6 +34,14 @@ func (x Expr) part(code Code, arg int) Expr {
 // WithImag returns the complex number x + im·i.
 func (x Expr) WithImag(im Expr) Expr { return x.derive(Complex, x.DType().Complex(), im) }
 
+// Angle returns the angle of the complex x.
+func (x Expr) Angle() Expr { return x.Imag().Apply(Atan2, x.Real()) }
+
+// WithAngle returns the complex number of magnitude x. An angle of zero gives a real one, even if x is infinite.
+func (x Expr) WithAngle(angle Expr) Expr {
+	return x.Mul(angle.Apply(Cos)).WithImag(angle.Is(0).Select(angle, x.Mul(angle.Apply(Sin))))
+}
+
 func (x Expr) byParts(f func(Expr) Expr) Expr {
 	if x.isComplex() {
 		return f(x.Real()).WithImag(f(x.Imag()))
@@ -71,22 +79,34 @@ func complexDiv(x, y Expr) Expr {
 	return a.Add(b.Mul(ratio)).Div(scale).WithImag(b.Sub(a.Mul(ratio)).Div(scale))
 }
 
-func complexExp(x Expr) Expr {
-	magnitude, angle := x.Real().Exp(), x.Imag()
-	// A real argument keeps a zero imaginary part even when the magnitude overflows.
-	return magnitude.Mul(angle.Apply(Cos)).WithImag(angle.Is(0).Select(angle, magnitude.Mul(angle.Apply(Sin))))
+func complexExp(x Expr) Expr { return x.Real().Exp().WithAngle(x.Imag()) }
+
+// rescaled returns x over a power of two, so that its magnitude neither overflows nor is subnormal.
+// The second result gives any function of that power.
+func rescaled(x Expr) (scaled Expr, ofScale func(func(float64) float64) Expr) {
+	const far = 0x1p64
+	peak := x.Real().Abs().Max(x.Imag().Abs())
+	ofScale = func(f func(float64) float64) Expr {
+		small := peak.Lt(peak.Const(1/far)).Select(peak.Const(f(1/far)), peak.Const(f(1)))
+		return peak.Const(far).Lt(peak).Select(peak.Const(f(far)), small)
+	}
+	inverse := ofScale(func(scale float64) float64 { return 1 / scale })
+	return x.byParts(inverse.Mul), ofScale
 }
 
-func complexLog(x Expr) Expr { return x.Abs().Log().WithImag(x.Imag().Apply(Atan2, x.Real())) }
+func complexLog(x Expr) Expr {
+	scaled, ofScale := rescaled(x)
+	return scaled.Abs().Log().Add(ofScale(math.Log)).WithImag(x.Angle())
+}
 
 // complexSqrt finds the root's larger part, which suffers no cancellation, and the other from it.
 func complexSqrt(x Expr) Expr {
 	a, b := x.Real(), x.Imag()
-	larger := a.Abs().Times(0.5).Add(x.Abs().Times(0.5)).Sqrt()
+	scaled, ofScale := rescaled(x)
+	larger := scaled.Real().Abs().Add(scaled.Abs()).Times(0.5).Sqrt().Mul(ofScale(math.Sqrt))
 	smaller := larger.Is(0).Select(larger, b.Abs().Div(larger.Times(2)))
 	smaller = b.IsInf().Select(b.Const(math.Inf(1)), smaller)
 	im := a.Negative().Select(larger, smaller)
-	// The reciprocal tells the sign of a zero, which picks the side of the branch cut.
-	below := b.Negative().Or(b.Reciprocal().Negative())
-	return a.Negative().Select(smaller, larger).WithImag(below.Select(im.Neg(), im))
+	// The sign of a zero picks the side of the branch cut.
+	return a.Negative().Select(smaller, larger).WithImag(b.SignBit().Select(im.Neg(), im))
 }

@@ -2,6 +2,7 @@
 package arraytext
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -27,20 +28,28 @@ func Shown(shape []int) []int {
 }
 
 // Format writes an array of the given shape. Data holds the elements of its [Shown] shape.
-func Format(t dtype.DType, shape []int, data []byte) string {
+// Verb, unless it is empty, is package fmt's format for each element, such as "%.2f".
+func Format(t dtype.DType, shape []int, data []byte, verb string) string {
+	w := writer{shape: shape, shown: Shown(shape)}
 	switch {
 	case len(data) == 0:
 		return "[]"
+	case verb != "":
+		w.words = formatted(t, data, verb)
 	case len(shape) == 0:
 		return scalar(t, data)
+	default:
+		w.words = words(t, data)
 	}
-	w := writer{shape: shape, shown: Shown(shape), words: words(t, data)}
+	if len(shape) == 0 {
+		return w.words[0]
+	}
 	w.block(0)
 	return w.String()
 }
 
 type writer struct {
-	strings.Builder
+	bytes.Buffer
 	shape, shown []int
 	words        []string // that are still to be written
 }
@@ -77,7 +86,6 @@ func (w *writer) block(axis int) {
 }
 
 func (w *writer) breakLine(lines, indent int) {
-	text := strings.TrimRight(w.String(), " ")
-	w.Reset()
-	w.WriteString(text + strings.Repeat("\n", lines) + strings.Repeat(" ", indent))
+	w.Truncate(len(bytes.TrimRight(w.Bytes(), " ")))
+	w.WriteString(strings.Repeat("\n", lines) + strings.Repeat(" ", indent))
 }

@@ -61,20 +61,42 @@ func floats(t dtype.DType, data []byte) (values []float64) {
 	return values
 }
 
-// scalar writes one element, as Python does.
-func scalar(t dtype.DType, element []byte) string {
+// value returns an element as the widest Go type of its kind.
+func value(t dtype.DType, element []byte) any {
 	switch unused := 64 - 8*t.Size(); {
 	case t == dtype.Bool:
-		return map[bool]string{false: "False", true: "True"}[element[0] != 0]
+		return element[0] != 0
 	case t.In(dtype.Signed):
-		return strconv.FormatInt(int64(bitsOf(element))<<unused>>unused, 10)
+		return int64(bitsOf(element)) << unused >> unused
 	case t.In(dtype.Unsigned):
-		return strconv.FormatUint(bitsOf(element), 10)
+		return bitsOf(element)
 	case t.In(dtype.Complexes):
 		z := floats(t.Real(), element)
-		return fmt.Sprintf("(%s%sj)", alone(t.Real(), z[0], "", ""), alone(t.Real(), z[1], "+", ""))
+		return complex(z[0], z[1])
 	default:
-		return alone(t, floats(t, element)[0], "", ".0")
+		return t.Float(bitsOf(element))
+	}
+}
+
+// formatted is words, with each element written by a verb of package fmt.
+func formatted(t dtype.DType, data []byte, verb string) (list []string) {
+	for element := range slices.Chunk(data, t.Size()) {
+		list = append(list, fmt.Sprintf(verb, value(t, element)))
+	}
+	return alignRight(list, 0)
+}
+
+// scalar writes one element, as Python does.
+func scalar(t dtype.DType, element []byte) string {
+	switch x := value(t, element).(type) {
+	case bool:
+		return map[bool]string{false: "False", true: "True"}[x]
+	case complex128:
+		return fmt.Sprintf("(%s%sj)", alone(t.Real(), real(x), "", ""), alone(t.Real(), imag(x), "+", ""))
+	case float64:
+		return alone(t, x, "", ".0")
+	default:
+		return fmt.Sprint(x)
 	}
 }
 
