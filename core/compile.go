@@ -28,6 +28,9 @@ const cachedRecordings = 64
 // and each call sees what they then hold. They stay allocated until [Compiled.Free].
 // An operator with no traced operand is not recorded: it runs once, during the trace.
 // Its result is a constant, and f is traced again if that or its operands are written to.
+// If such an operator writes to a tensor that f goes on to use, every call is a trace.
+// If it would overtake a recorded use of that tensor, the call is an [ErrArgument].
+// Both are cured by passing the tensor as an input.
 //
 // Intermediate tensors need no Free. A failure anywhere fails all results, and all that f writes.
 func Compile(f func(inputs ...*Tensor) []*Tensor) *Compiled {
@@ -92,8 +95,8 @@ func (c *Compiled) recordingFor(d *Device, inputs []*Tensor) (*recording, []*Ten
 	}
 	c.cache.Remove(key.lookup())
 	r, failures := record(d, c.f, inputs)
-	if r != nil {
-		r.refs.Store(2) // the cache's and the caller's
+	if r != nil && !r.once {
+		r.refs.Add(1) // for the cache
 		c.cache.Add(key.String(), r)
 	}
 	return r, failures
@@ -106,7 +109,9 @@ type recording struct {
 	captured []*Tensor
 	// watched has the count of writes to each allocation that a constant depends on.
 	watched map[*allocation]uint32
-	refs    refCount
+	// once says that it is good for one call: the function wrote to a constant, or wrote with no traced operand.
+	once bool
+	refs refCount
 }
 
 func (r *recording) current() bool {

@@ -71,6 +71,72 @@ func TestCompileNeverUsesAStaleConstant(t *testing.T) {
 	wantValues[float32](t, weight, 2)
 }
 
+func TestCompileWithWritesThatHaveNoTracedOperand(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	state, weight, x := vector(dev, 5), vector(dev, 1), vector(dev, 10)
+	reset, _ := compileOne(t, func(x *core.Tensor) *core.Tensor {
+		core.FillInto(state, 0)
+		return core.AddInto(state, state, x)
+	})
+	count, _ := compileOne(t, func(x *core.Tensor) *core.Tensor { return core.Add(x, core.AddInto(state, state, weight)) })
+	wantValues[float32](t, reset(x), 10)
+	wantValues[float32](t, reset(x), 10)
+	wantValues[float32](t, count(x), 21)
+	wantValues[float32](t, count(x), 22)
+
+	staged, traces := compileOne(t, func(x *core.Tensor) *core.Tensor {
+		return core.Add(x, core.CopyInto(core.Zeros(dev, core.F32, 1), weight))
+	})
+	wantValues[float32](t, staged(x), 11)
+	wantValues[float32](t, staged(x), 11)
+	core.FillInto(weight, 2)
+	wantValues[float32](t, staged(x), 12)
+	if *traces != 2 {
+		t.Errorf("traced %d times, want 2", *traces)
+	}
+
+	readThenWrite, _ := compileOne(t, func(x *core.Tensor) *core.Tensor {
+		before := core.Neg(weight)
+		core.CopyInto(weight, x)
+		return core.Add(x, before)
+	})
+	wantValues[float32](t, readThenWrite(x), 8)
+	wantValues[float32](t, readThenWrite(x), 0)
+
+	overtake, _ := compileOne(t, func(x *core.Tensor) *core.Tensor {
+		defer core.AddInto(state, state, weight)
+		return core.Add(x, state)
+	})
+	wantKind(t, overtake(x), core.ErrArgument)
+}
+
+func TestCompiledResultsAreSeparate(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	constant, _ := compileOne(t, func(*core.Tensor) *core.Tensor { return core.Ones(dev, core.F32, 1) })
+	first, second := constant(vector(dev, 0)), constant(vector(dev, 0))
+	core.FillInto(first, 7)
+	wantValues[float32](t, second, 1)
+}
+
+func TestCompiledCallsMayWriteACacheDuringATrace(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	cache, x := vector(dev, 0), vector(dev, 1)
+	add := func(x *core.Tensor) *core.Tensor { return core.AddInto(cache, cache, x) }
+	other, _ := compileOne(t, add)
+	step, traces := compileOne(t, func(traced *core.Tensor) *core.Tensor {
+		add(traced)
+		var group sync.WaitGroup
+		group.Go(func() { other(x) })
+		group.Wait()
+		return cache
+	})
+	wantValues[float32](t, step(x), 2)
+	wantValues[float32](t, step(x), 3)
+	if *traces != 1 {
+		t.Errorf("traced %d times, want once", *traces)
+	}
+}
+
 func TestCompileWithInputsThatOverlap(t *testing.T) {
 	dev := openDevice(t, "cpu")
 	shift := core.Compile(func(in ...*core.Tensor) []*core.Tensor { return []*core.Tensor{core.CopyInto(in[0], in[1])} })

@@ -22,8 +22,7 @@ type Device struct {
 	programs *lru.Cache[string, *program]
 	// serial numbers handles, plans, scopes and traces in the order of their birth.
 	serial atomic.Uint64
-	// tracing counts the functions that [Compiled.Call] is tracing.
-	tracing atomic.Int32
+	traces traceSet
 }
 
 // cachedPrograms is how many distinct calls a device remembers.
@@ -47,6 +46,9 @@ func newCache[V any](size int, evicted func(string, V)) *lru.Cache[string, V] {
 
 // Name returns the name that opens this device, such as "cpu" or "nvidia:1".
 func (d *Device) Name() string { return d.orZero().conn.name }
+
+// String returns the device's name.
+func (d *Device) String() string { return d.Name() }
 
 // Info describes the hardware.
 func (d *Device) Info() DeviceInfo { return d.orZero().conn.info }

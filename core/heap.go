@@ -80,9 +80,8 @@ type allocation struct {
 	// first is the claim of the tensor that it was made for, which so needs no memory of its own.
 	first claim
 
-	// A compiled function needs these to tell when a value that it captured is stale.
-	writes  atomic.Uint32
-	sources []*allocation // recorded only during a trace
+	// writes tells a compiled function when a constant is stale.
+	writes atomic.Uint32
 }
 
 // allocated returns an allocation that the backend has been told of. The caller has its one reference.

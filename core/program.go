@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"runtime"
-	"slices"
 	"sync"
 
 	"github.com/tenon/tenon/core/op"
@@ -18,7 +17,8 @@ type program struct {
 	bindings []binding   // of the plan's arguments and results, in its order
 	outputs  []output
 	// bytes estimates the memory that a run takes.
-	bytes int
+	bytes    int
+	compiled bool // from a trace, and not from one call
 }
 
 // A binding says what memory a plan's argument or result is in a run.
@@ -74,7 +74,7 @@ func (d *Device) newProgram(b *op.Builder, arguments []binding, outputs []op.Vie
 }
 
 func bindPlan(plan *op.Plan, arguments []binding, outputs []op.View) *program {
-	p := &program{}
+	p := &program{compiled: plan.Replay}
 	written := writtenBuffers(plan.Steps)
 	places := make([]int, len(plan.Buffers))
 	largestTemporary := 0
@@ -164,18 +164,14 @@ func (p *program) run(h home, operands, results []*Tensor) ([]*Tensor, error) {
 
 // account records what a run allocated, with one reference each, and what it wrote.
 func (p *program) account(d *Device, f *frame, fits bool) {
-	var sources []*allocation
-	if d.tracing.Load() > 0 {
-		sources = slices.DeleteFunc(slices.Clone(f.allocations), func(a *allocation) bool { return a == nil })
-	}
 	for i, b := range p.bindings {
 		if b.operand == fresh {
 			f.allocations[i] = d.heap.allocated(f.places[i].Handle, b.bytes, fits)
-			f.allocations[i].sources = sources
 		} else if b.written {
 			f.allocations[i].writes.Add(1)
 		}
 	}
+	d.traces.observe(p, f.allocations)
 }
 
 func (f *frame) free() {

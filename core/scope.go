@@ -120,7 +120,11 @@ func (s *Scope) Use(x *Tensor) *Tensor {
 	if err := x.check(); err != nil {
 		return failed(x.Device(), err, 1)[0]
 	}
-	return aliasOperator.with(none{}).on(s, x)
+	view := aliasOperator.with(none{}).on(s, x)
+	if view.claim != nil && view.claim.scope.Load() != s {
+		s.add(view.claim) // it went to x's scope, which is newer
+	}
+	return view
 }
 
 // Keep takes x out of the scope, so that it outlives it, and returns x.

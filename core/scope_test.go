@@ -37,6 +37,16 @@ func TestResultGoesToTheNewestScope(t *testing.T) {
 	wantNothingInUse(t, dev)
 }
 
+func TestUseTakesATensorFromANewerScope(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	older, newer := dev.NewScope(), dev.NewScope()
+	used := older.Use(vector(newer, 1))
+	newer.Close()
+	wantValues[float32](t, used, 1)
+	older.Close()
+	wantNothingInUse(t, dev)
+}
+
 func TestViewOutlivesItsSource(t *testing.T) {
 	dev := openDevice(t, "cpu")
 	x := vector(dev, 1, 2, 3)

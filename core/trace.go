@@ -5,14 +5,12 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/core/op"
-	"github.com/tenon/tenon/internal/wire"
 )
 
 // A trace gathers the operators of a compiled function into one plan.
 type trace struct {
 	device *Device
-	// start is below the handle of every allocation that is made during the trace.
-	start  wire.Handle
+	name   string
 	inputs int
 
 	mu        sync.Mutex
@@ -21,7 +19,8 @@ type trace struct {
 	arguments []binding
 	buffers   map[*allocation]op.BufferID // of those that are captured
 	written   map[op.BufferID]bool
-	recording recording
+	untraced  untraced
+	recording *recording
 }
 
 var (
@@ -29,26 +28,26 @@ var (
 	errTraceEnded = op.Errorf(ErrArgument, "a traced tensor was used after its function returned")
 )
 
-// record traces f on tensors that are laid out as the inputs are. It returns a recording, or else f's failed results.
+// record traces f on tensors that are laid out as the inputs are. It returns a retained recording, or else f's failed results.
 func record(d *Device, f func(...*Tensor) []*Tensor, inputs []*Tensor) (*recording, []*Tensor) {
-	d.tracing.Add(1)
-	defer d.tracing.Add(-1)
 	t := &trace{
-		device: d, start: d.newHandle(), inputs: len(inputs), builder: d.newBuilder(),
+		device: d, untraced: newUntraced(d), inputs: len(inputs), builder: d.newBuilder(),
 		buffers: map[*allocation]op.BufferID{}, written: map[op.BufferID]bool{},
-		recording: recording{watched: map[*allocation]uint32{}},
+		recording: &recording{watched: map[*allocation]uint32{}},
 	}
 	var views []op.View
 	views, t.arguments = sharing(nil).bind(t.builder, inputs)
-	t.builder.Plan.Name, t.builder.Plan.Replay = describe("compiled", views), true
+	t.name = describe("compiled", views)
+	t.builder.Plan.Name, t.builder.Plan.Replay = t.name, true
 
-	results := f(t.tensors(views)...)
+	var results []*Tensor
+	d.traces.during(t, func() { results = f(t.tensors(views)...) })
+	t.recording.refs.Store(1)
 	if err := t.finish(results); err != nil {
-		t.recording.refs.Store(1)
 		t.recording.release()
 		return nil, failed(d, err, len(results))
 	}
-	return &t.recording, nil
+	return t.recording, nil
 }
 
 func (t *trace) tensors(views []op.View) []*Tensor {
@@ -99,27 +98,16 @@ func (t *trace) capture(a *allocation) op.BufferID {
 	t.buffers[a] = buffer
 	t.arguments = append(t.arguments, binding{operand: t.inputs + len(t.recording.captured)})
 	t.recording.captured = append(t.recording.captured, home{device: t.device}.newTensor(a, &whole))
-	if a.handle > t.start {
+	if t.untraced.changed(a) {
 		t.watch(a)
 	}
 	return buffer
 }
 
-// watch ties the recording to the present value of a constant, and of all that it was computed from.
-func (t *trace) watch(a *allocation) {
-	if buffer, ok := t.buffers[a]; ok && t.written[buffer] && t.err == nil {
-		t.err = op.Errorf(ErrArgument, "an operator with no traced operand read a tensor that the function had written; "+
-			"pass that tensor as an input").In(t.builder.Plan.Name)
-	}
-	if _, ok := t.recording.watched[a]; ok {
-		return
-	}
-	t.recording.watched[a] = a.writes.Load()
-	if a.handle > t.start {
-		for _, source := range a.sources {
-			t.watch(source)
-		}
-	}
+// wrote reports whether a recorded operator writes to a.
+func (t *trace) wrote(a *allocation) bool {
+	buffer, captured := t.buffers[a]
+	return captured && t.written[buffer]
 }
 
 // finish ends the trace, and gives its recording a program.
@@ -141,6 +129,14 @@ func (t *trace) finish(results []*Tensor) (err error) {
 	outputs := t.views(results)
 	if t.err != nil {
 		return t.err
+	}
+	for a := range t.recording.watched {
+		t.recording.once = t.recording.once || t.wrote(a)
+	}
+	for i, x := range results {
+		if x.trace == nil && t.untraced.made(x.claim.allocation) && !t.recording.once {
+			outputs[i] = t.builder.Clone(outputs[i]) // or else every call would return the same memory
+		}
 	}
 	t.recording.program, err = t.device.newProgram(t.builder, t.arguments, outputs)
 	return err
