@@ -92,6 +92,36 @@ var randomSteps = map[string]func(p *randomProgram, x *core.Tensor) *core.Tensor
 		places := p.places(x, 0)
 		return core.ScatterAdd(x, places, p.like(places.Dim(0), x.Dim(1)), 0)
 	},
+	"pad": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		return core.Pad(x, []int{p.IntN(2), p.IntN(2)}, []int{p.IntN(2), p.IntN(2)}, 0.5)
+	},
+	"repeat": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		return core.Repeat(p.part(x), 1+p.IntN(2), 1+p.IntN(2))
+	},
+	"interleave": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		return core.RepeatInterleave(p.part(x), p.IntN(2), 2)
+	},
+	"sort": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		values, _ := core.Sort(x, p.IntN(2))
+		return values
+	},
+	"take_largest": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		axis := p.IntN(2)
+		return core.TakeAlongAxis(x, core.Unsqueeze(core.ArgMax(x, axis), axis), axis)
+	},
+	"outer": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		return core.Mean(core.Mul(core.Unsqueeze(x, 1+p.IntN(2)), core.Unsqueeze(core.Cos(x), 1+p.IntN(2))), p.IntN(3))
+	},
+	"windows": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		axis := p.IntN(2)
+		return core.Max(core.Unfold(x, axis, min(x.Dim(axis), 2), 1+p.IntN(2)), -1)
+	},
+	"complex": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		return core.Imag(core.CumSum(core.Complex(p.operand(x), core.Sin(x)), p.IntN(2)))
+	},
+	"double": func(p *randomProgram, x *core.Tensor) *core.Tensor {
+		return core.Cast(core.Flip(core.Cast(x, core.F64), p.IntN(2)), core.F32)
+	},
 	"add_into": func(p *randomProgram, x *core.Tensor) *core.Tensor { return core.AddInto(x, x, p.operand(x)) },
 	"copy_into": func(p *randomProgram, x *core.Tensor) *core.Tensor {
 		dst := p.part(x)
