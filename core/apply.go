@@ -76,48 +76,13 @@ func (c Bound) apply(h home, dst, inputs, results []*Tensor) []*Tensor {
 	}
 }
 
-// admit joins the operands' homes to h, and retains them. A failure that an operand carries is passed on as it is.
+// admit is h's, and names the call in a refusal. A failure that an operand carries is passed on as it is.
 func (c Bound) admit(h *home, operands []*Tensor) error {
 	err := h.admit(operands)
 	if failure, ok := err.(*Error); ok && failure.Op == "" { //nolint:errorlint // Only a bare one is the host's own.
 		return failure.In(describe(c.operator.name, layouts(operands)))
 	}
 	return err
-}
-
-func (h *home) admit(operands []*Tensor) error {
-	for _, t := range operands {
-		if t == nil {
-			continue
-		}
-		other, err := t.home()
-		if err != nil {
-			h.device = other.device
-			return err
-		}
-		if err := h.join(other); err != nil {
-			return err
-		}
-	}
-	if h.device == nil {
-		return op.Errorf(ErrArgument, "a tensor is nil")
-	}
-	for i, t := range operands {
-		if t == nil {
-			continue
-		}
-		if err := t.retain(); err != nil {
-			releaseAll(operands[:i])
-			return err
-		}
-	}
-	return nil
-}
-
-func releaseAll(operands []*Tensor) {
-	for _, t := range operands {
-		t.release()
-	}
 }
 
 func layouts(tensors []*Tensor) []op.View {
@@ -205,9 +170,4 @@ func deliver(b *op.Builder, dst, outputs []op.View) {
 	for i, v := range dst {
 		b.Copy(v, outputs[i])
 	}
-}
-
-func checkWritable(b *op.Builder, dst op.View) {
-	b.Require(dst.Present(), ErrArgument, "the destination is nil")
-	b.Require(dst.Distinct(), ErrArgument, "the destination %v repeats elements, with strides %v", dst, dst.Strides)
 }

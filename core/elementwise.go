@@ -66,14 +66,6 @@ func (ty typing) mapped(b *op.Builder, in []op.View, f func(x []op.Expr) op.Expr
 	return one(l.Result(f(x), ty.result(t)))
 }
 
-func broadcastShape(b *op.Builder, views ...op.View) []int {
-	shapes := make([][]int, len(views))
-	for i, v := range views {
-		shapes[i] = v.Shape
-	}
-	return b.BroadcastShapes(shapes...)
-}
-
 // unary defines an elementwise operator of one input.
 func unary(name string, ty typing, f func(x op.Expr) op.Expr) *Operator {
 	return unaryWith(name, ty, none{}, func(x op.Expr, _ none) op.Expr { return f(x) }, "").Operator

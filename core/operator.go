@@ -168,8 +168,3 @@ func (o *Operator) checkInputs(b *op.Builder, in []op.View) []op.View {
 	}
 	return in
 }
-
-// one returns the result of an operator that has one.
-func one(v op.View) []op.View { return []op.View{v} }
-
-func two[A any](A) int { return 2 }

@@ -29,10 +29,6 @@ func (a newAttrs) make(b *op.Builder, types dtype.Set) op.View {
 	return b.New(a.DType, a.Shape...)
 }
 
-func checkNewDType(b *op.Builder, t DType, types dtype.Set) {
-	b.Require(t.In(types), ErrDType, "the result's dtype is %v, but must be one of: %v", t, types)
-}
-
 type fullAttrs struct {
 	newAttrs
 	Value op.Scalar

@@ -2,30 +2,11 @@ package core
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 )
-
-// loadIndex returns an element of indices, and fails the results, on the device, unless it is from 0 up to length.
-func loadIndex(l *op.Loop, indices op.View, length int) op.Expr {
-	l.Builder().CheckDType("an index", indices, dtype.Indices)
-	index := l.Raw(indices)
-	if length > math.MaxInt32 {
-		index = index.Cast(I64)
-	}
-	l.Assert(index.Negative().Not().And(index.Lt(index.Param(float64(length)))), ErrIndex, "an index is out of range for a length of %d", length)
-	return index
-}
-
-// checkIndices adds a step that only checks indices.
-func checkIndices(b *op.Builder, indices op.View, length int) {
-	l := b.Loop(indices.Shape)
-	loadIndex(l, indices, length)
-	l.End()
-}
 
 // take returns a tensor of the given shape, of the elements of table whose last index is in indices.
 func take(b *op.Builder, shape []int, table, indices op.View) op.View {
@@ -179,11 +160,3 @@ var writeAtOperator = define(definition[axisAttrs]{
 		return nil
 	},
 })
-
-// apart returns v, or a copy of it if it overlaps a tensor that is about to be written.
-func apart(b *op.Builder, v, dst op.View) op.View {
-	if v.MayOverlap(dst) {
-		return b.Clone(v)
-	}
-	return v
-}

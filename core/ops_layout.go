@@ -97,16 +97,6 @@ func repeatedLength(b *op.Builder, length, count int) int {
 	return length * count
 }
 
-// materialize copies x's elements to a new tensor of another shape.
-func materialize(b *op.Builder, x op.View, shape []int) op.View {
-	out := b.New(x.DType, shape...)
-	if out.Elements() > 0 {
-		target, _ := out.Reshape(x.Shape)
-		b.Copy(target, x)
-	}
-	return out
-}
-
 // RepeatInterleave repeats each element of an axis count times.
 func RepeatInterleave(x *Tensor, axis, count int) *Tensor {
 	return interleaveOperator.with(interleaveAttrs{axis, count}).call(x)

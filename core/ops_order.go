@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
@@ -40,64 +39,6 @@ func argReduction(name string, find func(op.Expr) op.Expr) *typedOperator[argAtt
 	})
 }
 
-var onEitherAxis = onMatrix("", `"axis": 0`)
-
-// CumSum returns the running sum along an axis. Dtypes are as for [Sum].
-func CumSum(x *Tensor, axis int) *Tensor { return cumSumOperator.with(axisAttrs{axis}).call(x) }
-
-// CumProd returns the running product along an axis. Dtypes are as for [Sum].
-func CumProd(x *Tensor, axis int) *Tensor { return cumProdOperator.with(axisAttrs{axis}).call(x) }
-
-type axisAttrs struct {
-	Axis int `json:"axis"`
-}
-
-var (
-	cumSumOperator  = scanning("cumsum", op.Add)
-	cumProdOperator = scanning("cumprod", op.Mul)
-)
-
-func scanning(name string, combine op.Code) *typedOperator[axisAttrs] {
-	return define(definition[axisAttrs]{
-		name: name, inputs: "x", types: dtype.All, defaults: axisAttrs{-1}, samples: onEitherAxis,
-		lower: func(b *op.Builder, in []op.View, a axisAttrs) []op.View {
-			return one(scan(b, combine, in[0], b.Axis(a.Axis, in[0].Rank())))
-		},
-	})
-}
-
-func scan(b *op.Builder, combine op.Code, x op.View, axis int) op.View {
-	into := func(out, x op.View) {
-		accumulator := out.DType.Wide()
-		if x.DType != accumulator && !op.DirectCast(x.DType, accumulator) {
-			x = b.Convert(x, x.DType.Wide())
-		}
-		b.Scan(op.Scan{Combine: combine, Accumulator: accumulator, In: x.MoveAxis(axis, -1), Out: out.MoveAxis(axis, -1)})
-	}
-	out := b.New(totalType(x.DType), x.Shape...)
-	switch {
-	case !x.DType.In(dtype.Complexes):
-		into(out, x)
-	case combine == op.Add:
-		into(out.Part(0), x.Part(0))
-		into(out.Part(1), x.Part(1))
-	default:
-		b.Copy(out.MoveAxis(axis, -1), complexRunningProduct(b, x.MoveAxis(axis, -1)))
-	}
-	return out
-}
-
-// complexRunningProduct doubles, in each round, the span that an element's product covers, since a backend scans only reals.
-func complexRunningProduct(b *op.Builder, x op.View) op.View {
-	for n, span := x.Length(-1), 1; span < n; span *= 2 {
-		next := b.New(x.DType, x.Shape...)
-		b.Copy(next.Slice(-1, 0, span, 1), x.Slice(-1, 0, span, 1))
-		multiplyInto(b, next.Slice(-1, span, n-span, 1), x.Slice(-1, 0, n-span, 1), x.Slice(-1, span, n-span, 1))
-		x = next
-	}
-	return x
-}
-
 // Sort orders x along an axis from the smallest, and returns the i64 places that the values came from.
 // Equal elements keep their order, and NaN is the largest.
 func Sort(x *Tensor, axis int) (values, indices *Tensor) {
@@ -118,8 +59,6 @@ func TopK(x *Tensor, k, axis int) (values, indices *Tensor) {
 func BottomK(x *Tensor, k, axis int) (values, indices *Tensor) {
 	return pair(topKOperator.with(topKAttrs{K: k, Axis: axis}).Apply(x))
 }
-
-func pair(results []*Tensor) (first, second *Tensor) { return results[0], results[1] }
 
 type sortAttrs struct {
 	Axis       int  `json:"axis"`
@@ -159,11 +98,4 @@ func firstInOrder(b *op.Builder, x op.View, k, axis int, descending bool) []op.V
 	values, indices := b.New(x.DType, shape...), b.New(I64, shape...)
 	b.Sort(op.Sort{In: x.MoveAxis(axis, -1), Values: values.MoveAxis(axis, -1), Indices: indices.MoveAxis(axis, -1), Descending: descending})
 	return []op.View{values, indices}
-}
-
-// withLength returns shape with another length for one axis, which counts from the front.
-func withLength(shape []int, axis, length int) []int {
-	shape = slices.Clone(shape)
-	shape[axis] = length
-	return shape
 }

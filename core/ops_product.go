@@ -1,10 +1,6 @@
 package core
 
 import (
-	"math"
-	"math/bits"
-	"slices"
-
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
 )
@@ -68,17 +64,6 @@ func (p product) complexInto(b *op.Builder, out op.View) {
 		m.C = asParts(b, b.Broadcast(p.c, out.Shape))
 	}
 	b.MatMul(m)
-}
-
-// asParts returns a complex tensor as reals, with the parts side by side along the last axis.
-func asParts(b *op.Builder, z op.View) op.View {
-	if z.Stride(-1) != 1 {
-		z = b.Clone(z)
-	}
-	last := z.Rank() - 1
-	parts := z.Part(0)
-	parts.Shape, parts.Strides[last] = withLength(z.Shape, last, 2*z.Shape[last]), 1
-	return parts
 }
 
 const productTypes = inexact | 1<<I8
@@ -204,81 +189,3 @@ var linearOperator = define(definition[linearAttrs]{
 		return samples
 	},
 })
-
-// CosineSimilarity returns the cosine between each row of a [m, d] and each of b [n, d], as [m, n]. A zero row gives 0.
-func CosineSimilarity(a, b *Tensor) *Tensor { return cosineOperator.call(a, b) }
-
-var cosineOperator = define(definition[none]{
-	name: "cosine_similarity", inputs: "a b", types: dtype.Floats,
-	lower: func(b *op.Builder, in []op.View, _ none) []op.View {
-		t := in[0].DType
-		b.SameDType(in...)
-		// Rows are scaled by a power of two, which is exact, so that no product overflows.
-		prepare := func(x op.View) (rows, inverseNorms op.View) {
-			requireRank(b, "each operand", x, 2)
-			l := b.Rows(x.Shape, -1)
-			v := l.Load(x)
-			if rows = x; t.In(dtype.SetOf(BF16, F32, F64)) {
-				peak, leastNormal := v.Abs().ReduceMax(), 0x1p-126
-				if t == F64 {
-					leastNormal = 0x1p-1022
-				}
-				v = v.Mul(peak.Max(v.Const(leastNormal)).Apply(op.Log2).Apply(op.Floor).Neg().Apply(op.Exp2))
-				rows = b.New(t, x.Shape...)
-				l.Store(rows, v)
-				v = v.Cast(t).Widen()
-			}
-			norm := v.Square().ReduceSum().Sqrt()
-			return rows, l.RowResult(norm.Is(0).Select(norm, norm.Reciprocal()), t.Wide())
-		}
-		left, leftScales := prepare(in[0])
-		right, rightScales := prepare(in[1])
-		dots := product{a: left, b: right.T(), alpha: 1}.lower(b, t.Wide())
-		l := b.Loop(dots.Shape)
-		return one(l.Result(l.Load(dots).Mul(l.Load(leftScales)).Mul(l.Load(rightScales.T())), t))
-	},
-	samples: func(s sampler) []op.Sample {
-		return []op.Sample{sample("", s.matrix(), s.tensor(s.columns(), s.length))}
-	},
-})
-
-// Hadamard returns the orthonormal Walsh-Hadamard transform of x over its last axis, whose length is a power of two.
-func Hadamard(x *Tensor) *Tensor { return hadamardOperator.call(x) }
-
-var hadamardOperator = define(definition[none]{
-	name: "hadamard", inputs: "x", types: dtype.Reals,
-	lower: func(b *op.Builder, in []op.View, _ none) []op.View {
-		// The transform is a Kronecker product of small ones, each of which is a matrix product.
-		const mostBits = 6
-		requireRank(b, "x", in[0], 1)
-		t, n := floatType(in[0].DType), in[0].Length(-1)
-		b.Require(bits.OnesCount(uint(n)) == 1, ErrShape, "the length %d is not a power of two", n)
-		x, total := inDType(b, in[0], t), in[0].Elements()
-		for done := 1; done < n; {
-			left := bits.TrailingZeros(uint(n / done))
-			stages := (left + mostBits - 1) / mostBits
-			size := 1 << ((left + stages - 1) / stages)
-			p := product{a: signMatrix(b, x.DType, size), b: b.Reshape(x, total/(size*done), size, done), alpha: 1}
-			if done == 1 {
-				p.a, p.b = p.b.At(-1, 0), p.a
-			}
-			x, done = p.lower(b, t.Wide()), done*size
-		}
-		x = b.Reshape(x, slices.Clone(in[0].Shape)...)
-		l := b.Loop(x.Shape)
-		return one(l.Result(scaled(l.Load(x), 1/math.Sqrt(float64(n))), t))
-	},
-	samples: func(s sampler) []op.Sample {
-		return []op.Sample{sample("", s.tensor(s.rows, 1<<bits.Len(uint(s.length/2))))}
-	},
-})
-
-// signMatrix returns the Hadamard matrix of at most 256 rows: -1 where row & column has an odd number of bits.
-func signMatrix(b *op.Builder, t DType, size int) op.View {
-	l := b.Loop([]int{size, size})
-	shared := l.Index(0).And(l.Index(1))
-	for _, shift := range []int{4, 2, 1} {
-		shared = shared.Xor(shared.Shr(shift))
-	}
-	return l.Result(shared.And(shared.Const(1)).Times(-2).Plus(1).Cast(t.Wide()), t)
-}

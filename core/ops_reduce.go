@@ -83,11 +83,6 @@ func (a axesAttrs) gathered(b *op.Builder, x op.View) (_ op.View, kept int, shap
 	return x, kept, shape
 }
 
-// flattenFrom joins the axes of x from the given one on, with a copy if need be.
-func flattenFrom(b *op.Builder, x op.View, axis int) op.View {
-	return b.Reshape(x, append(slices.Clone(x.Shape[:axis]), op.Elements(x.Shape[axis:]))...)
-}
-
 // reduceRows returns a tensor of the given dtype that holds f of each row, over all the reduced axes.
 func (a axesAttrs) reduceRows(b *op.Builder, x op.View, t DType, f func(l *op.Loop, rows op.View) op.Expr) []op.View {
 	rows, kept, shape := a.gathered(b, x)
@@ -190,16 +185,6 @@ func complexProduct(b *op.Builder, x op.View) op.View {
 		}
 	}
 }
-
-func multiplyInto(b *op.Builder, dst, x, y op.View) {
-	l := b.Loop(dst.Shape)
-	l.Store(dst, l.Load(x).Mul(l.Load(y)))
-	l.End()
-}
-
-func dividedBy(total op.Expr, count int) op.Expr { return total.Div(total.Param(float64(count))) }
-
-func rowMean(x op.Expr) op.Expr { return dividedBy(x.ReduceSum(), x.Loop().Length()) }
 
 var logSumExpOperator = define(definition[axesAttrs]{
 	name: "logsumexp", inputs: "x", types: dtype.Reals, samples: reductionSamples,

@@ -28,13 +28,6 @@ var softmaxOperator = define(definition[softmaxAttrs]{
 	},
 })
 
-func scaled(x op.Expr, scale float64) op.Expr {
-	if scale == 1 {
-		return x
-	}
-	return x.Mul(x.Param(scale))
-}
-
 func softmax(x op.Expr) op.Expr {
 	peak := x.ReduceMax()
 	e := x.Sub(peak.Is(math.Inf(-1)).Select(x.Const(0), peak)).Exp()
@@ -84,15 +77,6 @@ var causalSoftmaxOperator = define(definition[scaleAttrs]{
 	},
 })
 
-// diagonalOf returns column - row - offset, in a loop of the given rank.
-func diagonalOf(l *op.Loop, rank, offset int) op.Expr {
-	return l.Count(-offset, append(make([]int, rank-2), -1, 1))
-}
-
-func requireRank(b *op.Builder, role string, v op.View, least int) {
-	b.Require(v.Rank() >= least, ErrShape, "%s has rank %d, but needs at least %d", role, v.Rank(), least)
-}
-
 // SoftmaxMatMul returns the product of the [ScaledSoftmax] of scores, along their last axis, and v.
 func SoftmaxMatMul(scores, v *Tensor, scale float64) *Tensor {
 	return softmaxMatMulOperator.with(scaleAttrs{scale}).call(scores, v)
@@ -112,11 +96,3 @@ var softmaxMatMulOperator = define(definition[scaleAttrs]{
 		return []op.Sample{sample(`"scale": 0.5`, s.matrix(), s.tensor(s.length, 16))}
 	},
 })
-
-// inDType returns v, converted if it has another dtype.
-func inDType(b *op.Builder, v op.View, t DType) op.View {
-	if v.DType == t {
-		return v
-	}
-	return b.Convert(v, t)
-}

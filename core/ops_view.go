@@ -207,11 +207,3 @@ var stridedOperator = viewing("as_strided", stridedAttrs{}, func(b *op.Builder, 
 	v.Offset += x.Offset
 	return v
 }, nil)
-
-// withAxesAfter returns v with some more axes of length 1 at its end.
-func withAxesAfter(v op.View, count int) op.View {
-	for range count {
-		v = v.InsertAxis(v.Rank(), 1, 0)
-	}
-	return v
-}

@@ -44,15 +44,10 @@ func (b *Builder) Try(call string, build func()) (err error) {
 	return nil
 }
 
-// Failf stops the build.
-func (b *Builder) Failf(kind ErrorKind, format string, args ...any) {
-	panic(abort{Errorf(kind, format, args...)})
-}
-
 // Require stops the build unless ok holds.
 func (b *Builder) Require(ok bool, kind ErrorKind, format string, args ...any) {
 	if !ok {
-		b.Failf(kind, format, args...)
+		panic(abort{Errorf(kind, format, args...)})
 	}
 }
 
