@@ -42,7 +42,7 @@ func (d *Device) TiledAttention(a *Attention, tiling AttentionTiling) (sdk.Kerne
 	const weightBytes = 8
 	args := a.Args
 	tiles := ceilDiv(a.Rows(), tiling.BlockRows)
-	tasks := int(args.Batch*args.KVHeads) * tiles
+	tasks := int(args.batch*args.kvHeads) * tiles
 	launch := d.target.Policy.Launch(core.Problem{
 		Kind: core.KernelAttention, DType: a.Q.DType, Rows: ceilDiv(tasks, max(tiling.Program.MinBlocks, 1)), Length: int(args.Keys),
 	})
@@ -53,7 +53,7 @@ func (d *Device) TiledAttention(a *Attention, tiling AttentionTiling) (sdk.Kerne
 	}
 
 	divisors := args.divisors[:0]
-	for _, divisor := range []int{int(args.Group), tiles, launch.Splits, int(args.KVHeads)} {
+	for _, divisor := range []int{int(args.Group), tiles, launch.Splits, int(args.kvHeads)} {
 		divisors = appendDivisor(divisors, divisor)
 	}
 
@@ -61,7 +61,7 @@ func (d *Device) TiledAttention(a *Attention, tiling AttentionTiling) (sdk.Kerne
 	var totals, weights int
 	var err error
 	if args.splits = int32(launch.Splits); launch.Splits > 1 {
-		rows := launch.Splits * int(args.Batch*args.KVHeads) * a.Rows()
+		rows := launch.Splits * int(args.batch*args.kvHeads) * a.Rows()
 		totals, weights = reserve(&kernel, rows*int(args.ValueDim)*dtype.F32.Size()), reserve(&kernel, rows*weightBytes)
 		args.arrivals, err = d.arrivalCounters()
 	}
@@ -99,7 +99,7 @@ func (d *Device) fewRowsTiling(a *Attention, launch core.Launch) (_ AttentionTil
 	limits := d.target.Policy.Limits()
 	lanes, rows := max(ceilPow2(ceilDiv(a.HeadSize(), channels)), 4), min(ceilPow2(a.Rows()), mostRows)
 	// A few sequences are better spread over the device, a row to a block, than read once.
-	if int(a.Args.Batch*a.Args.KVHeads)*a.Rows() <= limits.Processors {
+	if int(a.Args.batch*a.Args.kvHeads)*a.Rows() <= limits.Processors {
 		rows = 1
 	}
 	tiling := AttentionTiling{

@@ -11,10 +11,10 @@ import (
 	"github.com/tenon/tenon/sdk"
 )
 
-// Limits of the attention kernels. Beyond them the operator's composition runs.
+// Beyond these limits an operator's composition runs.
 const (
 	maxHeadSize = 256
-	// maxPlaces bounds the keys and the rows, so that kernels can count them in 32 bits.
+	// maxPlaces bounds the keys, rows and tokens, so that kernels can count them in 32 bits.
 	maxPlaces = 1 << 30
 )
 
@@ -39,11 +39,12 @@ type AttentionArgs struct {
 	out, splitTotals, splitWeights sdk.Ptr
 	arrivals, fault                sdk.Ptr
 	faultCode                      int32
+	batch, kvHeads                 int32
 	// Group is the heads that share a KV head, and Keys the most that a sequence can have.
-	Batch, KVHeads, Group, Queries, Keys, Dim, ValueDim int32
-	pageBits, pageCount, splits                         int32
-	Scale                                               float32
-	Causal, wideLengths                                 bool
+	Group, Queries, Keys, Dim, ValueDim int32
+	pageBits, pageCount, splits         int32
+	Scale                               float32
+	causal, wideLengths                 bool
 }
 
 type headsArg struct {
@@ -91,10 +92,10 @@ func (d *Device) newAttention(call *op.Call) (*Attention, error) {
 		pages:        headsArg{strides: [4]int{strideOf(pages, 0), 3: strideOf(pages, 1)}},
 		lengthStride: strideOf(a.Lengths, 0) * a.Lengths.DType.Size() / dtype.I32.Size(), wideLengths: a.Lengths.DType == dtype.I64,
 		faultCode: call.FaultCode,
-		Batch:     int32(a.Q.Shape[0]), KVHeads: int32(a.K.Shape[1]), Group: int32(a.Q.Shape[1] / a.K.Shape[1]),
+		batch:     int32(a.Q.Shape[0]), kvHeads: int32(a.K.Shape[1]), Group: int32(a.Q.Shape[1] / a.K.Shape[1]),
 		Queries: int32(a.Q.Shape[2]), Keys: int32(keys), Dim: int32(dim), ValueDim: int32(valueDim),
 		pageBits: int32(bits.TrailingZeros(uint(a.K.Shape[2]))), pageCount: int32(a.K.Shape[0]), splits: 1,
-		Scale: float32(scale), Causal: attrs.Causal || a.Paged,
+		Scale: float32(scale), causal: attrs.Causal || a.Paged,
 	}
 	return a, nil
 }

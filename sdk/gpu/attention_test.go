@@ -87,7 +87,8 @@ func (c attentionCase) problem() attentionProblem {
 		})
 	}
 	if c.lengths != nil {
-		p.lengths = gputest.NewTensor([]dtype.DType{dtype.I32, dtype.I64}[c.batch%2], c.layout, c.batch).Fill(func(i int) float64 { return float64(c.length(i)) })
+		integers := []dtype.DType{dtype.I32, dtype.I64}[c.batch%2]
+		p.lengths = gputest.NewTensor(integers, c.layout, c.batch).Fill(func(i int) float64 { return float64(c.length(i)) })
 	}
 	return p
 }
@@ -211,6 +212,7 @@ func TestAttentionOnARealGPU(t *testing.T) {
 	for turn, dim := range []int{64, 32, 128, 80, 256, 160} {
 		for i, c := range []attentionCase{
 			{dtype: dtype.BF16, batch: 3, heads: 16, kvHeads: 8, queries: 300, keys: 300, causal: true},
+			{dtype: dtype.F16, batch: 5, heads: 30, kvHeads: 1, queries: 320, keys: 140},
 			{dtype: dtype.F16, batch: 2, heads: 3, kvHeads: 3, queries: 200, keys: 333, layout: gputest.Padded},
 			{dtype: dtype.BF16, batch: 2, heads: 2, kvHeads: 1, queries: 300, keys: 270, causal: true, mask: dtype.Bool, valueDim: 24},
 			{dtype: dtype.F16, batch: 2, heads: 2, kvHeads: 2, queries: 129, keys: 258, mask: dtype.F16},

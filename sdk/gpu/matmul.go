@@ -28,9 +28,6 @@ type matrixArg struct {
 
 func matrixOf(v op.View) matrixArg { return matrixArg{row: strideOf(v, -2), column: strideOf(v, -1)} }
 
-// slabCells is a slab's depth times a thread's tile, which keeps shared memory and registers level across tiles.
-const slabCells = 64
-
 // MatMul implements [sdk.Primitives].
 func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 	rows, columns, depth := m.Out.Length(-2), m.Out.Length(-1), m.A.Length(-1)
@@ -40,8 +37,9 @@ func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 	outputs, sum := m.Out.Elements(), m.A.DType.Wide()
 	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelMatMul, DType: m.A.DType, Rows: outputs, Length: depth})
 	sideM, sideN := launch.Threads/launch.RowThreads, launch.RowThreads
-	tileM, tileN := narrowTile(launch.Tile, sideM, rows), narrowTile(launch.Tile, sideN, columns)
-	slab := slabCells / launch.Tile
+	tileM, tileN := narrowTile(min(launch.Tile, sideN), sideM, rows), narrowTile(min(launch.Tile, sideM), sideN, columns)
+	// Small tiles take deeper slabs, for as much work between barriers.
+	slab := min(64/launch.Tile, launch.Threads)
 
 	args := productArgs{
 		a: matrixOf(m.A), b: matrixOf(m.B.T()), c: matrixOf(m.C), out: matrixOf(m.Out),
@@ -54,9 +52,9 @@ func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 	args.splits = ceilDiv(depth, args.splitDepth)
 	addend := cmp.Or(m.C.DType, m.Out.DType)
 
-	multiply := d.newPass(
-		fileProgram("matmul.cu", "multiply", launch.Threads, m.A.DType, sum, addend, m.Out.DType, launch.Threads, sideN, tileM, tileN, slab),
-		args.splits*args.batches*args.tilesM*args.tilesN)
+	program := fileProgram("matmul.cu", "multiply", launch.Threads, m.A.DType, sum, addend, m.Out.DType, launch.Threads, sideN, tileM, tileN, slab)
+	program.MinBlocks = 2 // so that one block multiplies while another waits at a barrier
+	multiply := d.newPass(program, args.splits*args.batches*args.tilesM*args.tilesN)
 	kernel := sdk.Kernel{Name: "tiled product", Launch: launch}
 	passes := []pass{multiply}
 	if args.splits > 1 {

@@ -31,10 +31,14 @@ func (p policy) sortLaunch(problem core.Problem) core.Launch {
 // selectLaunch shapes a selection or a sample, in which a block has a row. If Splits is above
 // one, that many groups of the row are first summed up all over the device.
 func (p policy) selectLaunch(problem core.Problem) core.Launch {
-	const leastGroups, leastThreads, mostThreads = 32, 128, 1024
+	const leastGroups, fewThreads, mostThreads = 32, 128, 512
 	threads := min(ceilPow2(problem.Length/16), mostThreads)
-	for threads > leastThreads && problem.Rows*threads > p.Processors*mostThreads {
+	for threads > fewThreads && problem.Rows*threads > 2*p.Processors*mostThreads {
 		threads /= 2
+	}
+	// A sample's draws take a warp each, and where rows are few they should not wait for each other.
+	if problem.Kind == core.KernelSample && problem.Rows*fewThreads <= p.Processors*mostThreads {
+		threads = max(threads, fewThreads)
 	}
 	launch := core.Launch{Threads: p.threads(threads), RowThreads: p.threads(threads), Tile: groupSize / groupLanes, Splits: 1}
 	if groups := ceilDiv(problem.Length, groupSize); groups >= leastGroups {

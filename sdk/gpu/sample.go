@@ -30,11 +30,13 @@ type sampleArgs struct {
 
 // sample prepares a call of sample. Where one token is left, its composition is an argmax.
 func (d *Device) sample(call *op.Call) (sdk.Kernel, error) {
-	attrs, logits := sampleAttrs{Temperature: 1, TopP: 1}, call.Inputs[0].InsertAxis(0, 1, 0)
+	attrs, logits := sampleAttrs{Temperature: 1, TopP: 1}, call.Inputs[0]
 	if json.Unmarshal(call.Attrs, &attrs) != nil || attrs.Temperature == 0 || attrs.TopK == 1 ||
-		logits.Length(-1) > maxPlaces || logits.Rank() > op.MaxRank {
+		logits.Length(-1) > maxPlaces {
 		return sdk.Kernel{}, op.ErrUnsupported
 	}
+	rows, strides := op.MergeAxes(logits.Shape[:logits.Rank()-1], [][]int{logits.Strides})
+	logits.Shape, logits.Strides = append(rows, logits.Length(-1)), append(strides[0], logits.Stride(-1))
 	if attrs.TopK > 0 && attrs.TopK < logits.Length(-1) {
 		return d.drawFromTop(logits, attrs)
 	}
@@ -74,10 +76,9 @@ func (d *Device) draw(logits op.View, attrs sampleAttrs, width int, renumbered b
 		sharpness: float32(min(max(math.Log2E/attrs.Temperature, leastNormal), math.MaxFloat32)), topP: float32(attrs.TopP),
 		rowAxes: axesBefore(1, logits),
 	}
-	passes := []pass{
-		d.groupsPass("sample.cu", "weigh_groups", rows, groups, logits.DType, width),
-		d.newPass(groupsProgram("sample.cu", "sample", launch.Threads, logits.DType, width, launch.Splits > 1), rows),
-	}
+	program := groupsProgram("sample.cu", "sample", launch.Threads, logits.DType, width, launch.Splits > 1)
+	program.MinBlocks = ceilDiv(program.MinBlocks, 2) // it holds its draws beside a group
+	passes := []pass{d.groupsPass("sample.cu", "weigh_groups", rows, groups, logits.DType, width), d.newPass(program, rows)}
 	if launch.Splits == 1 {
 		passes = passes[1:]
 	}

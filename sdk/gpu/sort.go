@@ -47,7 +47,8 @@ func (d *Device) Sort(s *op.Sort) (sdk.Kernel, error) {
 	// Selection gives a row a whole block, with a pile, two entries of a pool and a group's number for each thread.
 	_, entryBytes := sortEntry(s.In.DType, length)
 	sharedBytes := (launch.Threads + 8) * (3*entryBytes + dtype.I32.Size())
-	if length >= 4*launch.Threads && length <= maxPlaces && launch.Threads <= limits.MaxThreads && sharedBytes <= min(limits.SharedBytes, staticSharedBytes) {
+	fits := launch.Threads <= limits.MaxThreads && sharedBytes <= min(limits.SharedBytes, staticSharedBytes)
+	if fits && length >= 4*launch.Threads && length <= maxPlaces {
 		return d.inVectorsIfAligned(s.In, func(width int) sdk.Kernel { return d.selection(s, launch, piles, width) }), nil
 	}
 	problem.Kind = core.KernelSort
@@ -66,7 +67,8 @@ func (d *Device) selection(s *op.Sort, launch core.Launch, piles, width int) sdk
 	} else {
 		width = 1
 	}
-	passes = append(passes, d.newPass(groupsProgram("select.cu", "select_first", launch.Threads, t, t.Wide(), launch.Threads, grouped, width), args.rows))
+	program := groupsProgram("select.cu", "select_first", launch.Threads, t, t.Wide(), launch.Threads, grouped, width)
+	passes = append(passes, d.newPass(program, args.rows))
 	kernel.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {
 		args.in.data, args.values.data, args.indices.data, args.firstKeys = operands[0], operands[1], operands[2], scratch
 		return runAll(passes, Bytes(args))

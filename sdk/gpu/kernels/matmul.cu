@@ -44,29 +44,35 @@ template <class T, class Sum, int THREADS, int SIDE, int TILE, int DEPTH> struct
   struct alignas(16) Shared { Sum at[DEPTH][ROWS + RUN]; };
   struct Cell { int row, depth; };
 
-  const T* first;
-  i64 row_stride, depth_stride, rows;
-  bool rows_adjacent;
+  Cell own, step;  // this thread's first cell, and the way to its next
+  const T* next;
+  i64 cell_stride, slab_stride;
+  int rows;
   T fetched[LOADS];
 
-  DEVICE Slab(const Matrix& factor, i64 offset, i64 first_row, i64 all_rows)
-      : first(&factor.at<T>(offset, first_row, 0)), row_stride(factor.row), depth_stride(factor.column),
-        rows(all_rows - first_row), rows_adjacent(max(row_stride, -row_stride) < max(depth_stride, -depth_stride)) {}
-
-  static DEVICE int row_of(int thread, int i) { return (i / RUN * SIDE + thread) * RUN + i % RUN; }
-
   // Neighbouring threads take neighbouring addresses, whichever way the factor lies.
-  DEVICE Cell cell(int i) const {
-    const int at = i * THREADS + threadIdx.x;
-    return rows_adjacent ? Cell{at % ROWS, at / ROWS} : Cell{at / DEPTH, at % DEPTH};
+  DEVICE Slab(const Matrix& factor, i64 offset, i64 first_row, i64 all_rows, i64 start) : rows(min(all_rows - first_row, i64(ROWS))) {
+    static_assert(THREADS % ROWS == 0 && THREADS % DEPTH == 0);
+    const int thread = threadIdx.x;
+    const bool rows_adjacent = max(factor.row, -factor.row) < max(factor.column, -factor.column);
+    own = rows_adjacent ? Cell{thread % ROWS, thread / ROWS} : Cell{thread / DEPTH, thread % DEPTH};
+    step = rows_adjacent ? Cell{0, THREADS / ROWS} : Cell{THREADS / DEPTH, 0};
+    next = &factor.at<T>(offset, first_row + own.row, start + own.depth);
+    cell_stride = step.row * factor.row + step.depth * factor.column, slab_stride = DEPTH * factor.column;
   }
 
-  DEVICE void fetch(i64 start, i64 end) {
-    UNROLL for (int i = 0; i < LOADS; i++) {
-      const auto [row, depth] = cell(i);
-      const bool inside = row < rows && start + depth < end;
-      fetched[i] = inside ? first[row * row_stride + (start + depth) * depth_stride] : T();
+  static DEVICE int row_of(int thread, int i) { return (i / RUN * SIDE + thread) * RUN + i % RUN; }
+  DEVICE Cell cell(int i) const { return {own.row + i * step.row, own.depth + i * step.depth}; }
+
+  // Fetches the next slab, of which only some places may be left.
+  DEVICE void fetch(int left) {
+    const T* from = next;
+    if (ROWS * DEPTH % THREADS == 0 && rows == ROWS && left == DEPTH) {
+      UNROLL for (int i = 0; i < LOADS; i++, from += cell_stride) fetched[i] = *from;
+    } else {
+      UNROLL for (int i = 0; i < LOADS; i++, from += cell_stride) fetched[i] = cell(i).row < rows && cell(i).depth < left ? *from : T();
     }
+    next += slab_stride;
   }
 
   DEVICE void publish(Shared& shared) const {
@@ -97,14 +103,15 @@ DEVICE void multiply(const Product& p) {
     const i64 start = split * p.split_depth, end = min(start + p.split_depth, p.k);
     const auto offsets = p.batch.offsets(matrix - split * p.batches);
 
-    SlabA a(p.a, offsets[A], first_m, p.m);
-    SlabB b(p.b, offsets[B], first_n, p.n);
+    SlabA a(p.a, offsets[A], first_m, p.m, start);
+    SlabB b(p.b, offsets[B], first_n, p.n, start);
     Sum sums[TILE_M][TILE_N] = {};
-    a.fetch(start, end), b.fetch(start, end);
-    for (i64 next = start + DEPTH; next < end + DEPTH; next += DEPTH) {
+    const auto fetch = [&](i64 left) { a.fetch(min(left, i64(DEPTH))), b.fetch(min(left, i64(DEPTH))); };
+    fetch(end - start);
+    ROLLED for (i64 left = end - start; left > 0; left -= DEPTH) {
       a.publish(shared_a), b.publish(shared_b);
       __syncthreads();
-      a.fetch(next, end), b.fetch(next, end);
+      fetch(left - DEPTH);
       _Pragma("unroll 8") for (int depth = 0; depth < DEPTH; depth++) {
         const auto x = SlabA::read(shared_a, depth, thread_m);
         const auto y = SlabB::read(shared_b, depth, thread_n);

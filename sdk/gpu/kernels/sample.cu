@@ -103,9 +103,10 @@ template <class T, int WIDTH> struct Logits {
     return {mass.peak, across<GROUP_LANES>(mass.sum, Add())};
   }
 
-  // Adds up a lane's part of a group's mass before each of some draws.
+  // Adds up a lane's part of a group's mass before each of some draws. A warp calls this together.
   DEVICE void weigh_before(const Draw (&draws)[DRAWS], int number, f32 peak, f32 (&sums)[DRAWS]) const {
     const Group<T, WIDTH> group(row, s.stride, s.length, number);
+    sync_warp();  // keeps a compiler from putting loads off to save registers
     // Outside a token's own group, its ties all come before it or all after.
     f32 floors[DRAWS];
     UNROLL for (int d = 0; d < DRAWS; d++) {

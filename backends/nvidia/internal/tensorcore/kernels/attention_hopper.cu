@@ -2,8 +2,8 @@
 //
 // A block stays on its processor and takes one job after another: 64 queries of a head
 // for each of its consuming warpgroups. One more thread draws the jobs and keeps tensor
-// copies running ahead. The softmax is as long as the products, so it is hidden twice:
-// a warpgroup computes one tile's while the last tile's values are multiplied, and the
+// copies running ahead. The softmax is as long as the products, so with TURNS it is hidden
+// twice: a warpgroup computes one tile's while the last tile's values are multiplied, and the
 // warpgroups take turns at the tensor cores.
 
 struct HopperAttention {
@@ -111,12 +111,27 @@ template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, i
     k.release(tile);
   }
 
+  // A consumer that a job has no queries for only keeps the tiles and the turns moving.
+  DEVICE void sit_out(int consumer, u32 turn, u32 first_tile, int tiles) {
+    ROLLED for (u32 tile = first_tile; tile != first_tile + tiles; tile++) {
+      k.await(tile), sync_warp(), k.release(tile);
+      await_turn(consumer), pass_turn(consumer);
+      v.await(tile), sync_warp(), v.release(tile);
+    }
+    q.release(turn);
+  }
+
   DEVICE void consume(const Attention& a, int consumer) {
     if (consumer == CONSUMERS - 1) pass_turn(consumer);
     for (u32 turn = 0, tile = 0;; turn++, tile++) {
       q.await(turn);
       const Job job = shared.jobs[turn % Q_STAGES];
       if (job.tiles == 0) return;
+      if (job.first_query + 64 * consumer >= a.queries) {
+        sit_out(consumer, turn, tile, job.tiles);
+        tile += job.tiles - 1;
+        continue;
+      }
       const int first_query = job.first_query + 64 * consumer + warp_id() % 4 * 16, all_see = a.visible(first_query, a.keys);
       Rows strip;
       UNROLL for (int half = 0; half < 2; half++) {
@@ -140,7 +155,8 @@ template <class T, class Mask, int CONSUMERS, int KEYS, int DIM, int Q_STAGES, i
         finish_scores<1>(strip, tile + 1);
         strip.exponentiate(a, i * KEYS, all_see);
         pin(strip.scores);
-        if (TURNS) v.await(tile);  // long over, but its branch keeps the assembler from moving the next wait above the softmax
+        // This wait is long over, but its branch keeps the assembler from moving the next one above the softmax.
+        if (TURNS) v.await(tile);
         finish_totals(strip, tile);
         strip.advance();
       }

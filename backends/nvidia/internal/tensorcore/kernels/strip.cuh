@@ -34,7 +34,9 @@ template <class T, class Mask, int KEYS, int DIM> struct Strip {
     } else if (all_seen) {
       return;
     }
-    UNROLL for (int i = 0; i < KEYS / 2; i++) scores[i] = queries[half_of(i)].template masked<Mask>(a, own_key + i / 4 * 8 + i % 2, scores[i] * scale);
+    UNROLL for (int i = 0; i < KEYS / 2; i++) {
+      scores[i] = queries[half_of(i)].template masked<Mask>(a, own_key + i / 4 * 8 + i % 2, scores[i] * scale);
+    }
   }
 
   // Turns a tile's dot products into exponentials. A peak is left as it is until a score passes it by SLACK,
