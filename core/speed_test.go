@@ -23,14 +23,54 @@ func BenchmarkCall(b *testing.B) {
 		"new seed":   func() *core.Tensor { return core.Sample(x, core.Sampling{Temperature: 1, Seed: uint64(calls)}) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for range b.N { // not b.Loop, since the wait after the loop must be timed
+			timeQueued(b, dev, func() *core.Tensor {
 				calls++
-				call().Free()
-			}
-			if err := dev.Sync(b.Context()); err != nil {
-				b.Fatal(err)
-			}
+				return call()
+			})
 		})
+	}
+}
+
+// BenchmarkCompiled times a chain of ten operators beside one pass over the same memory, and a run of 100 that cannot fuse.
+func BenchmarkCompiled(b *testing.B) {
+	dev := openDevice(b, *benchBackend)
+	large, small := core.Normal(dev, core.F32, 1, 1<<26), core.Normal(dev, core.F32, 1, 32, 32)
+	for _, test := range []struct {
+		name  string
+		x     *core.Tensor
+		steps int
+		step  func(x *core.Tensor) *core.Tensor
+	}{
+		{"one pass", large, 1, core.Copy},
+		{"ten elementwise", large, 5, func(x *core.Tensor) *core.Tensor { return core.Abs(core.AddScalar(x, -0.5)) }},
+		{"100 small", small, 100, func(x *core.Tensor) *core.Tensor { return core.RMSNorm(core.T(x), nil, 1e-6) }},
+	} {
+		compiled := core.Compile(func(in ...*core.Tensor) []*core.Tensor {
+			x := in[0]
+			for range test.steps {
+				x = test.step(x)
+			}
+			return []*core.Tensor{x}
+		})
+		b.Run(test.name, func(b *testing.B) { timeQueued(b, dev, func() *core.Tensor { return compiled.Call(test.x)[0] }) })
+	}
+}
+
+func timeQueued(b *testing.B, dev *core.Device, call func() *core.Tensor) {
+	b.Helper()
+	for range 3 {
+		y := call()
+		if err := y.Err(b.Context()); err != nil {
+			b.Fatal(err)
+		}
+		y.Free()
+	}
+	b.ReportAllocs()
+	b.ResetTimer()
+	for range b.N { // not b.Loop, since the wait after the loop must be timed
+		call().Free()
+	}
+	if err := dev.Sync(b.Context()); err != nil {
+		b.Fatal(err)
 	}
 }

@@ -67,7 +67,7 @@ func (d *Device) fourier(call *op.Call) (sdk.Kernel, error) {
 // Odd ones come first, where a stage's stores are a radix apart, since those meet in no bank of shared memory.
 func (a *fourierArgs) factor(points int) bool {
 	done := 1
-	for _, radix := range []int{3, 5, 7, 4, 2} {
+	for _, radix := range []int{3, 5, 7, 8, 4, 2} {
 		for ; points/done%radix == 0 && a.stageCount < len(a.stages); done *= radix {
 			a.stages[a.stageCount] = fourierStage{radix, newDivisor(points / radix), newDivisor(done), a.length / (done * radix)}
 			a.stageCount++

@@ -49,6 +49,11 @@ template <int RADIX> DEVICE void butterfly(Point (&v)[RADIX], const Point (&unit
   } else if constexpr (RADIX == 4) {
     const Point a = v[0] + v[2], b = v[0] - v[2], c = v[1] + v[3], d = times_minus_i(v[1] - v[3]);
     v[0] = a + c, v[1] = b + d, v[2] = a - c, v[3] = b - d;
+  } else if constexpr (RADIX == 8) {
+    Point even[] = {v[0], v[2], v[4], v[6]}, odd[] = {v[1], v[3], v[5], v[7]};
+    butterfly(even, even), butterfly(odd, odd);  // which need no roots
+    odd[1] = odd[1] * unit[1], odd[2] = times_minus_i(odd[2]), odd[3] = times_minus_i(odd[3] * unit[1]);
+    UNROLL for (int k = 0; k < 4; k++) v[k] = even[k] + odd[k], v[k + 4] = even[k] - odd[k];
   } else {
     // Values and terms pair up with their mirror images, which share cosines and sines.
     Point sums[RADIX / 2], differences[RADIX / 2];
@@ -112,7 +117,8 @@ template <bool REAL> DEVICE void fourier(const Fourier& f) {
     __syncthreads();
     for (int i = 0; i < f.stage_count; i++) {
       const Stage& s = f.stages[i];
-      if (s.radix == 4) run_stage<4>(f, s, roots, roots + from, roots + to, rows);
+      if (s.radix == 8) run_stage<8>(f, s, roots, roots + from, roots + to, rows);
+      else if (s.radix == 4) run_stage<4>(f, s, roots, roots + from, roots + to, rows);
       else if (s.radix == 2) run_stage<2>(f, s, roots, roots + from, roots + to, rows);
       else if (s.radix == 3) run_stage<3>(f, s, roots, roots + from, roots + to, rows);
       else if (s.radix == 5) run_stage<5>(f, s, roots, roots + from, roots + to, rows);
