@@ -79,11 +79,11 @@ func describeSpecializations(specializations []core.Specialization) string {
 			native[s.Operator] |= dtype.SetOf(s.DType)
 		}
 	}
-	text := fmt.Sprintf("%d generic, %d composed, %d native", counts[core.Generic], counts[core.Composed], counts[core.Native])
+	lines := []string{fmt.Sprintf("%d generic, %d composed, %d native", counts[core.Generic], counts[core.Composed], counts[core.Native])}
 	for _, operator := range slices.Sorted(maps.Keys(native)) {
-		text += fmt.Sprintf("\n                    %s: %v", operator, native[operator])
+		lines = append(lines, fmt.Sprintf("%s: %v", operator, native[operator]))
 	}
-	return text
+	return strings.Join(lines, "\n                    ")
 }
 
 // printTypes prints the type map, with the casts that are not composed of others.
