@@ -24,22 +24,6 @@ const (
 
 func sumRoundings(terms int) float64 { return baseRoundings + math.Sqrt(float64(terms)) }
 
-// A leeway is a rounding that the rules allow one operator, beyond that of its result.
-type leeway struct {
-	// narrowed names the input whose rounding to its own dtype has the effect of an intermediate's.
-	narrowed string
-	// besideOne says that the result is the logarithm of a sum that starts at 1, and has that sum's error.
-	besideOne bool
-}
-
-var leeways = map[string]leeway{
-	"attention":        {narrowed: "v"}, // the probabilities multiply it
-	"paged_attention":  {narrowed: "v"},
-	"quantized_linear": {narrowed: "x"}, // and here the decoded weights
-	"log_softmax":      {besideOne: true},
-	"cross_entropy":    {besideOne: true},
-}
-
 // judge verifies a case on the worker's device, within these tolerances.
 func (w *worker) judge(ctx context.Context, c *casefile.Case) error {
 	operator, err := core.LookupOperator(c.Op)
@@ -121,11 +105,11 @@ func (j *judge) probe(ctx context.Context) error {
 		return err
 	}
 	if j.probed++; j.exact == nil {
-		var least float64
-		if leeways[j.c.Op].besideOne {
-			least = baseRoundings * roundoff(j.c.Want[0].DType.Wide())
-		}
 		for _, exact := range outputs {
+			var least float64
+			if unit := leeways[j.c.Op].unit; unit != nil {
+				least = baseRoundings * unit(j.c.Want[0].DType.Real(), exact)
+			}
 			j.exact, j.spread = append(j.exact, exact), append(j.spread, slices.Repeat([]float64{least}, exact.Len()))
 		}
 	}
