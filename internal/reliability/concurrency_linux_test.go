@@ -27,7 +27,7 @@ func TestOneGoroutinesErrorReachesNoOther(t *testing.T) {
 		{nil, func(s *core.Scope, n int) *core.Tensor { return core.Gather(table, number(s, n), 0) }},
 		{nil, func(s *core.Scope, n int) *core.Tensor { return core.Div(number(s, 20*n), number(s, 2)) }},
 		{core.ErrIndex, func(s *core.Scope, n int) *core.Tensor { return core.Gather(table, number(s, 4+n), 0) }},
-		{core.ErrArithmetic, func(s *core.Scope, n int) *core.Tensor { return core.Div(table, number(s, n-n)) }},
+		{core.ErrArithmetic, func(s *core.Scope, _ int) *core.Tensor { return core.Div(table, number(s, 0)) }},
 		{core.ErrShape, func(s *core.Scope, _ int) *core.Tensor { return core.Add(table, core.Ones(s, core.I32, 3)) }},
 		{core.ErrOutOfMemory, func(s *core.Scope, _ int) *core.Tensor { return core.Ones(s, core.I32, 64*mebibyte) }},
 	}
@@ -83,7 +83,7 @@ func TestFreeAndCloseRaceWithUse(t *testing.T) {
 }
 
 func TestDevicesWorkSideBySide(t *testing.T) {
-	devices := []*core.Device{open(t, target()), open(t, target()), open(t, "faulty", core.WithEnv("TENON_CARRIER=grpc"))}
+	devices := []*core.Device{open(t, target()), open(t, target()), open(t, "faulty", carriers["grpc"])}
 	doomed := open(t, "faulty")
 	inParallel(2*len(devices), func(worker int) {
 		dev, next := devices[worker%len(devices)], devices[(worker+1)%len(devices)]

@@ -17,80 +17,84 @@ import (
 )
 
 func TestDeathFailsEveryCall(t *testing.T) {
-	onEachCarrier(t, func(t *testing.T, carrier core.OpenOption) {
-		for fault, cause := range map[string]string{
-			"panic":         "a planted panic",
-			"stray pointer": "unexpected fault address",
-			"driver error":  "an illegal memory access",
-			"exit":          "exit status 0",
-			"kill":          "killed",
-		} {
-			t.Run(fault, func(t *testing.T) {
-				// The race detector otherwise sleeps for a second before a clean exit.
-				dev := open(t, "faulty", carrier, core.WithEnv("GORACE=atexit_sleep_ms=0"))
-				stale := core.Ones(dev, core.F32, 4)
-				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-				defer cancel()
-				wantError(t, order(dev, fault).Err(ctx), core.ErrBackendLost, cause)
-				wantError(t, work(ctx, dev, 0, 1<<20), core.ErrBackendLost, cause)
-				wantError(t, dev.Sync(t.Context()), core.ErrBackendLost, cause)
+	for name, carrier := range carriers {
+		t.Run(name, func(t *testing.T) {
+			for fault, cause := range map[string]string{
+				"panic":         "a planted panic",
+				"stray pointer": "unexpected fault address",
+				"driver error":  "an illegal memory access",
+				"exit":          "exit status 0",
+				"kill":          "killed",
+			} {
+				t.Run(fault, func(t *testing.T) {
+					// The race detector otherwise sleeps for a second before a clean exit.
+					dev := open(t, "faulty", carrier, core.WithEnv("GORACE=atexit_sleep_ms=0"))
+					stale := core.Ones(dev, core.F32, 4)
+					ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+					defer cancel()
+					wantError(t, order(dev, fault).Err(ctx), core.ErrBackendLost, cause)
+					wantError(t, work(ctx, dev, 0, 1<<20), core.ErrBackendLost, cause)
+					wantError(t, dev.Sync(t.Context()), core.ErrBackendLost, cause)
 
-				fresh := open(t, "faulty", carrier)
-				x := core.Ones(fresh, core.F32, 4)
-				_, err := core.ToSlice[float32](t.Context(), stale)
-				wantError(t, err, core.ErrBackendLost)
-				if core.Add(x, stale).Err(t.Context()) == nil {
-					t.Error("a new device took a stale tensor")
-				}
-				stale.Free()
-				must(t, x.Err(t.Context()))
-			})
-		}
-	})
+					fresh := open(t, "faulty", carrier)
+					x := core.Ones(fresh, core.F32, 4)
+					_, err := core.ToSlice[float32](t.Context(), stale)
+					wantError(t, err, core.ErrBackendLost)
+					if core.Add(x, stale).Err(t.Context()) == nil {
+						t.Error("a new device took a stale tensor")
+					}
+					stale.Free()
+					must(t, x.Err(t.Context()))
+				})
+			}
+		})
+	}
 }
 
 func TestFrozenBackendHoldsNoOneUp(t *testing.T) {
 	t.Parallel()
-	onEachCarrier(t, func(t *testing.T, carrier core.OpenOption) {
-		t.Parallel()
-		dev := open(t, "faulty", carrier)
-		x := core.Ones(dev, core.F32, 4)
-		transposed := core.T(core.Ones(dev, core.F32, 2, 2))
-		must(t, syscall.Kill(pidOf(dev), syscall.SIGSTOP))
+	for name, carrier := range carriers {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dev := open(t, "faulty", carrier)
+			x := core.Ones(dev, core.F32, 4)
+			transposed := core.T(core.Ones(dev, core.F32, 2, 2))
+			must(t, syscall.Kill(pidOf(dev), syscall.SIGSTOP))
 
-		var stuck sync.WaitGroup
-		var stop atomic.Bool
-		var queued atomic.Int64
-		stuck.Go(func() {
-			for ; !stop.Load(); queued.Add(1) {
-				core.Add(x, x).Free()
+			var stuck sync.WaitGroup
+			var stop atomic.Bool
+			var queued atomic.Int64
+			stuck.Go(func() {
+				for ; !stop.Load(); queued.Add(1) {
+					core.Add(x, x).Free()
+				}
+			})
+			stuck.Go(func() { wantError(t, work(t.Context(), dev, 0, 16<<20), core.ErrBackendLost) })
+			stuck.Go(func() { wantError(t, dev.Sync(t.Context()), core.ErrBackendLost) })
+			for last := int64(0); last == 0 || last != queued.Load(); time.Sleep(100 * time.Millisecond) {
+				last = queued.Load() // the queue is full when this stops rising
+			}
+
+			for _, wait := range []func(context.Context) error{
+				dev.Sync,
+				x.Err,
+				func(ctx context.Context) error { _, err := core.ToSlice[float32](ctx, x); return err },
+				func(ctx context.Context) error { _, err := core.ToSlice[float32](ctx, transposed); return err },
+				func(ctx context.Context) error { _, err := dev.Memory(ctx); return err },
+			} {
+				ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+				wantError(t, wait(ctx), context.DeadlineExceeded)
+				cancel()
+			}
+
+			stop.Store(true)
+			must(t, dev.Close())
+			stuck.Wait()
+			if running(pidOf(dev)) {
+				t.Error("the backend outlived Close")
 			}
 		})
-		stuck.Go(func() { wantError(t, work(t.Context(), dev, 0, 16<<20), core.ErrBackendLost) })
-		stuck.Go(func() { wantError(t, dev.Sync(t.Context()), core.ErrBackendLost) })
-		for last := int64(0); last == 0 || last != queued.Load(); time.Sleep(100 * time.Millisecond) {
-			last = queued.Load() // the queue is full when this stops rising
-		}
-
-		for _, wait := range []func(context.Context) error{
-			dev.Sync,
-			x.Err,
-			func(ctx context.Context) error { _, err := core.ToSlice[float32](ctx, x); return err },
-			func(ctx context.Context) error { _, err := core.ToSlice[float32](ctx, transposed); return err },
-			func(ctx context.Context) error { _, err := dev.Memory(ctx); return err },
-		} {
-			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-			wantError(t, wait(ctx), context.DeadlineExceeded)
-			cancel()
-		}
-
-		stop.Store(true)
-		must(t, dev.Close())
-		stuck.Wait()
-		if running(pidOf(dev)) {
-			t.Error("the backend outlived Close")
-		}
-	})
+	}
 }
 
 func TestCloseDoesNotWaitForWork(t *testing.T) {
@@ -115,42 +119,44 @@ func TestContextEndsOpen(t *testing.T) {
 }
 
 func TestKillsAtRandomMoments(t *testing.T) {
-	onEachCarrier(t, func(t *testing.T, carrier core.OpenOption) {
-		defer watchLeaks(t)()
-		random := rand.New(rand.NewPCG(1, 2))
-		var checked atomic.Int64
-		kills := sized(10, 250)
-		for range kills {
-			dev, err := core.Open(t.Context(), "faulty", silent, carrier)
-			must(t, err)
-			var workers sync.WaitGroup
-			var killed atomic.Bool
-			for worker := range 16 {
-				workers.Go(func() {
-					for round := 0; ; round++ {
-						// Sizes run from one element to more than a transfer's chunk.
-						if err := work(t.Context(), dev, worker*1000+round, 1<<((worker+round*round)%21)); err != nil {
-							if wantError(t, err, core.ErrBackendLost); !killed.Load() {
-								t.Errorf("before the kill, got %v", err)
+	for name, carrier := range carriers {
+		t.Run(name, func(t *testing.T) {
+			defer watchLeaks(t)()
+			random := rand.New(rand.NewPCG(1, 2))
+			var checked atomic.Int64
+			kills := sized(10, 250)
+			for range kills {
+				dev, err := core.Open(t.Context(), "faulty", silent, carrier)
+				must(t, err)
+				var workers sync.WaitGroup
+				var killed atomic.Bool
+				for worker := range 16 {
+					workers.Go(func() {
+						for round := 0; ; round++ {
+							// Sizes run from one element to more than a transfer's chunk.
+							if err := work(t.Context(), dev, worker*1000+round, 1<<((worker+round*round)%21)); err != nil {
+								if wantError(t, err, core.ErrBackendLost); !killed.Load() {
+									t.Errorf("before the kill, got %v", err)
+								}
+								return
 							}
-							return
+							checked.Add(1)
 						}
-						checked.Add(1)
-					}
-				})
+					})
+				}
+				// Counting results puts the kill amid the work, however busy the machine is.
+				for due := checked.Load() + random.Int64N(64); checked.Load() < due && !t.Failed(); {
+					time.Sleep(100 * time.Microsecond)
+				}
+				time.Sleep(time.Duration(random.Int64N(int64(time.Millisecond))))
+				killed.Store(true)
+				must(t, syscall.Kill(pidOf(dev), syscall.SIGKILL))
+				workers.Wait()
+				must(t, dev.Close())
 			}
-			// Counting results puts the kill amid the work, however busy the machine is.
-			for due := checked.Load() + random.Int64N(64); checked.Load() < due && !t.Failed(); {
-				time.Sleep(100 * time.Microsecond)
-			}
-			time.Sleep(time.Duration(random.Int64N(int64(time.Millisecond))))
-			killed.Store(true)
-			must(t, syscall.Kill(pidOf(dev), syscall.SIGKILL))
-			workers.Wait()
-			must(t, dev.Close())
-		}
-		t.Logf("%d kills, %d checked results", kills, checked.Load())
-	})
+			t.Logf("%d kills, %d checked results", kills, checked.Load())
+		})
+	}
 }
 
 // A census counts what a device takes from its host.

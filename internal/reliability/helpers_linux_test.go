@@ -51,12 +51,7 @@ func wantError(t *testing.T, err, kind error, texts ...string) {
 	}
 }
 
-func onEachCarrier(t *testing.T, test func(t *testing.T, carrier core.OpenOption)) {
-	t.Helper()
-	for _, carrier := range []string{"ring", "grpc"} {
-		t.Run(carrier, func(t *testing.T) { test(t, core.WithEnv("TENON_CARRIER="+carrier)) })
-	}
-}
+var carriers = map[string]core.OpenOption{"ring": core.WithEnv("TENON_CARRIER=ring"), "grpc": core.WithEnv("TENON_CARRIER=grpc")}
 
 func quirk(name string) core.OpenOption { return core.WithEnv(envQuirk + "=" + name) }
 

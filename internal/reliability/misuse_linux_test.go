@@ -133,9 +133,9 @@ func (c *careless) fill(v reflect.Value) {
 			v.Set(reflect.Append(v, c.value(v.Type().Elem())))
 		}
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			if v.Field(i).CanSet() {
-				v.Field(i).Set(c.value(v.Field(i).Type()))
+		for _, field := range v.Fields() {
+			if field.CanSet() {
+				field.Set(c.value(field.Type()))
 			}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 type traceEvent struct {
 	Name, Ph string
-	Ts, Dur  float64 //nolint:revive,staticcheck // The format names them.
+	TS, Dur  float64
 	Args     struct {
 		Call, Kernel    string
 		Inputs, Outputs []string
@@ -33,10 +33,10 @@ func readTrace(t *testing.T, path string) (events []traceEvent, names []string) 
 		if e.Ph != "X" {
 			continue
 		}
-		if e.Dur <= 0 || e.Ts < end {
+		if e.Dur <= 0 || e.TS < end {
 			t.Errorf("%+v takes no time, or starts before %v", e, end)
 		}
-		events, names, end = append(events, e), append(names, e.Name), e.Ts
+		events, names, end = append(events, e), append(names, e.Name), e.TS
 	}
 	return events, names
 }

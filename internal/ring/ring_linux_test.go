@@ -81,21 +81,18 @@ func TestNoWakeIsLost(t *testing.T) {
 		parent, child := pair(t, spin)
 		echo(t, child)
 		for i := range 5000 {
-			if got := roundTrip(t, parent, byte(i)); got != byte(i) {
-				t.Fatalf("trip %d gave %d", i, got)
+			if got, err := roundTrip(parent, byte(i)); err != nil || got != byte(i) {
+				t.Fatalf("trip %d gave %d and the error %v", i, got, err)
 			}
 		}
 	}
 }
 
-func roundTrip(tb testing.TB, conn *Conn, value byte) byte {
+func roundTrip(conn *Conn, value byte) (byte, error) {
 	b := [1]byte{value}
 	conn.TryWrite(b[:])
-	if _, err := (polled{conn}).Read(b[:]); err != nil {
-		tb.Helper()
-		tb.Fatal(err)
-	}
-	return b[0]
+	_, err := polled{conn}.Read(b[:])
+	return b[0], err
 }
 
 func TestCloseEndsWaits(t *testing.T) {
@@ -161,6 +158,8 @@ func BenchmarkRoundTrip(b *testing.B) {
 	parent, child := pair(b, 100*time.Microsecond)
 	echo(b, child)
 	for b.Loop() {
-		roundTrip(b, parent, 1)
+		if _, err := roundTrip(parent, 1); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -103,11 +103,7 @@ func overRing(tb testing.TB) (host, backend io.ReadWriteCloser, staging []byte) 
 	return segment.Parent(spin), segment.Child(spin), segment.Bulk
 }
 
-func onEachMedium(t *testing.T, test func(*testing.T, medium)) {
-	t.Helper()
-	t.Run("stream", func(t *testing.T) { test(t, overStream) })
-	t.Run("ring", func(t *testing.T) { test(t, overRing) })
-}
+var media = map[string]medium{"stream": overStream, "ring": overRing}
 
 func newTestClient(carrier io.ReadWriteCloser, staging []byte) *Client {
 	alive, end := context.WithCancelCause(context.Background())
@@ -130,8 +126,8 @@ func connect(tb testing.TB, over medium, handler Handler) *Client {
 }
 
 func must(tb testing.TB, errs ...error) {
+	tb.Helper()
 	if err := errors.Join(errs...); err != nil {
-		tb.Helper()
 		tb.Fatal(err)
 	}
 }
@@ -160,85 +156,93 @@ var (
 )
 
 func TestCommandsArriveInOrder(t *testing.T) {
-	onEachMedium(t, func(t *testing.T, over medium) {
-		m := new(model)
-		c := connect(t, over, m)
-		long := &op.Plan{Name: strings.Repeat("x", 5<<20)}
-		must(t, c.Define(1, everyStep), c.Run(t.Context(), 1, []Place{{7, -8}, {1<<64 - 1, 1 << 50}}), c.Define(2, long), c.Free(7))
-		if err := c.Define(3, &op.Plan{Steps: []op.Step{(*op.Map)(nil)}}); !errors.Is(err, op.ErrArgument) {
-			t.Errorf("a plan that cannot be encoded gave %v", err)
-		}
-		must(t, c.Define(4, everyStep), c.Run(t.Context(), 4, nil), c.Forget(1))
-		stats, err := c.Stats(t.Context())
-		must(t, err)
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		want := []string{
-			"define 1 []", "run 1 [{7 -8} {18446744073709551615 1125899906842624}]",
-			"define 2 []", "free 7 []", "define 4 []", "run 4 []", "forget 1 []",
-		}
-		if !slices.Equal(m.calls, want) || stats != m.Stats() {
-			t.Errorf("got calls %q and stats %v", m.calls, stats)
-		}
-		if !reflect.DeepEqual(m.plans, []*op.Plan{everyStep, long, everyStep}) {
-			t.Error("a plan changed on the way")
-		}
-	})
+	for name, over := range media {
+		t.Run(name, func(t *testing.T) {
+			m := new(model)
+			c := connect(t, over, m)
+			long := &op.Plan{Name: strings.Repeat("x", 5<<20)}
+			must(t, c.Define(1, everyStep), c.Run(t.Context(), 1, []Place{{7, -8}, {1<<64 - 1, 1 << 50}}), c.Define(2, long), c.Free(7))
+			if err := c.Define(3, &op.Plan{Steps: []op.Step{(*op.Map)(nil)}}); !errors.Is(err, op.ErrArgument) {
+				t.Errorf("a plan that cannot be encoded gave %v", err)
+			}
+			must(t, c.Define(4, everyStep), c.Run(t.Context(), 4, nil), c.Forget(1))
+			stats, err := c.Stats(t.Context())
+			must(t, err)
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			want := []string{
+				"define 1 []", "run 1 [{7 -8} {18446744073709551615 1125899906842624}]",
+				"define 2 []", "free 7 []", "define 4 []", "run 4 []", "forget 1 []",
+			}
+			if !slices.Equal(m.calls, want) || stats != m.Stats() {
+				t.Errorf("got calls %q and stats %v", m.calls, stats)
+			}
+			if !reflect.DeepEqual(m.plans, []*op.Plan{everyStep, long, everyStep}) {
+				t.Error("a plan changed on the way")
+			}
+		})
+	}
 }
 
 func TestConcurrentTransfersOfEverySize(t *testing.T) {
-	onEachMedium(t, func(t *testing.T, over medium) {
-		c := connect(t, over, new(model))
-		var group sync.WaitGroup
-		for i, size := range []int{0, 1, inlineBytes, inlineBytes + 1, slotBytes, slotBytes + 1, 3 * slotBytes, StagingBytes + 5} {
-			group.Go(func() {
-				at := Place{Handle(i + 1), 3}
-				want, got := randomBytes(byte(i), size), make([]byte, size)
-				err := errors.Join(c.Alloc(at.Handle, size+3), c.Write(t.Context(), at, want), c.Read(t.Context(), got, at))
-				if err != nil || !bytes.Equal(got, want) {
-					t.Errorf("%d bytes came back changed, with error %v", size, err)
-				}
-			})
-		}
-		group.Wait()
-	})
+	for name, over := range media {
+		t.Run(name, func(t *testing.T) {
+			c := connect(t, over, new(model))
+			var group sync.WaitGroup
+			for i, size := range []int{0, 1, inlineBytes, inlineBytes + 1, slotBytes, slotBytes + 1, 3 * slotBytes, StagingBytes + 5} {
+				group.Go(func() {
+					at := Place{Handle(i + 1), 3}
+					want, got := randomBytes(byte(i), size), make([]byte, size)
+					err := errors.Join(c.Alloc(at.Handle, size+3), c.Write(t.Context(), at, want), c.Read(t.Context(), got, at))
+					if err != nil || !bytes.Equal(got, want) {
+						t.Errorf("%d bytes came back changed, with error %v", size, err)
+					}
+				})
+			}
+			group.Wait()
+		})
+	}
 }
 
 func TestFailureCrosses(t *testing.T) {
-	onEachMedium(t, func(t *testing.T, over medium) {
-		want := &op.Error{Kind: op.ErrIndex, Op: "gather(f32[2])", Cause: "out of range"}
-		c := connect(t, over, &model{failure: want})
-		for i, size := range []int{0, 2*slotBytes + 1} {
-			must(t, c.Alloc(Handle(i), size))
-			if err := c.Read(t.Context(), make([]byte, size), Place{Handle: Handle(i)}); !reflect.DeepEqual(err, want) {
-				t.Errorf("a read of %d bytes gave %v", size, err)
+	for name, over := range media {
+		t.Run(name, func(t *testing.T) {
+			want := &op.Error{Kind: op.ErrIndex, Op: "gather(f32[2])", Cause: "out of range"}
+			c := connect(t, over, &model{failure: want})
+			for i, size := range []int{0, 2*slotBytes + 1} {
+				must(t, c.Alloc(Handle(i), size))
+				if err := c.Read(t.Context(), make([]byte, size), Place{Handle: Handle(i)}); !reflect.DeepEqual(err, want) {
+					t.Errorf("a read of %d bytes gave %v", size, err)
+				}
 			}
-		}
-		must(t, c.Sync(t.Context()))
-	})
+			must(t, c.Sync(t.Context()))
+		})
+	}
 }
 
 func TestLateRepliesHarmNothing(t *testing.T) {
-	onEachMedium(t, func(t *testing.T, over medium) {
-		m := &model{frozen: make(chan struct{})}
-		c := connect(t, over, m)
-		const size = 2 * inlineBytes
-		must(t, c.Alloc(1, size), c.Write(t.Context(), Place{Handle: 1}, randomBytes(1, size)), c.Alloc(2, size))
-		abandoned := make([]byte, size)
-		for range 2 * slotCount {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-			if err := c.Read(ctx, abandoned, Place{Handle: 1}); !errors.Is(err, context.DeadlineExceeded) {
-				t.Errorf("a read from a frozen backend gave %v", err)
+	for name, over := range media {
+		t.Run(name, func(t *testing.T) {
+			m := &model{frozen: make(chan struct{})}
+			c := connect(t, over, m)
+			const size = 2 * inlineBytes
+			must(t, c.Alloc(1, size), c.Write(t.Context(), Place{Handle: 1}, randomBytes(1, size)), c.Alloc(2, size))
+			abandoned := make([]byte, size)
+			for range 2 * slotCount {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+				if err := c.Read(ctx, abandoned, Place{Handle: 1}); !errors.Is(err, context.DeadlineExceeded) {
+					t.Errorf("a read from a frozen backend gave %v", err)
+				}
+				cancel()
 			}
-			cancel()
-		}
-		time.AfterFunc(10*time.Millisecond, func() { close(m.frozen) })
-		want, got := randomBytes(2, size), make([]byte, size)
-		must(t, c.Write(t.Context(), Place{Handle: 2}, want), c.Read(t.Context(), got, Place{Handle: 2}))
-		if !bytes.Equal(got, want) || !bytes.Equal(abandoned, make([]byte, size)) {
-			t.Error("an abandoned read's data landed somewhere")
-		}
-	})
+			time.AfterFunc(10*time.Millisecond, func() { close(m.frozen) })
+			want, got := randomBytes(2, size), make([]byte, size)
+			must(t, c.Write(t.Context(), Place{Handle: 2}, want), c.Read(t.Context(), got, Place{Handle: 2}))
+			if !bytes.Equal(got, want) || !bytes.Equal(abandoned, make([]byte, size)) {
+				t.Error("an abandoned read's data landed somewhere")
+			}
+		})
+	}
 }
 
 func TestFullQueueHoldsUpNoContext(t *testing.T) {
@@ -294,7 +298,9 @@ func TestRunAndFreeDoNotAllocate(t *testing.T) {
 func BenchmarkRun(b *testing.B) {
 	c := connect(b, overRing, &model{quiet: true})
 	for b.Loop() {
-		must(b, c.Run(b.Context(), 1, []Place{{1, 0}, {2, 0}, {3, 0}}))
+		if err := c.Run(b.Context(), 1, []Place{{1, 0}, {2, 0}, {3, 0}}); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 
@@ -309,6 +315,8 @@ func BenchmarkDefine(b *testing.B) {
 func BenchmarkSync(b *testing.B) {
 	c := connect(b, overRing, &model{quiet: true})
 	for b.Loop() {
-		must(b, c.Sync(b.Context()))
+		if err := c.Sync(b.Context()); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
