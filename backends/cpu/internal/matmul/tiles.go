@@ -117,10 +117,8 @@ func (t *tiles) cut(p *product, cut *plan, threads int) {
 		blocks := p.batches * micro.Count(p.m, cut.rows) * micro.Count(p.n, cut.cols)
 		// Each new row of blocks packs b again, and each new column reads a again.
 		canSplitRows, canSplitCols := cut.rows > 4*t.height, cut.cols > wide.Panel
-		// Tall blocks are cheap to halve, and with more of them a late thread holds up less.
-		even := blocks%threads == 0 && blocks > threads && (blocks >= tasksPerThread*threads || cut.rows <= blockRows/4)
 		switch {
-		case threads == 1, even, blocks >= 2*tasksPerThread*threads, !canSplitRows && !canSplitCols:
+		case threads == 1, blocks >= 2*tasksPerThread*threads, blocks%threads == 0 && blocks > threads, !canSplitRows && !canSplitCols:
 			return
 		case canSplitCols && (!canSplitRows || 2*cut.cols > cut.rows):
 			across++
