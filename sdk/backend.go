@@ -56,6 +56,9 @@ type Ptr uintptr
 func (p Ptr) Add(bytes int) Ptr { return p + Ptr(bytes) }
 
 // Host returns p as a pointer, for a device whose memory is the process's own.
+// The race detector must not check it: p may be a table on Go's heap, which its kernel keeps alive.
+//
+//go:nocheckptr
 func (p Ptr) Host() unsafe.Pointer { return unsafe.Add(nil, p) }
 
 // Alignment is the least alignment of an allocation, in bytes.
