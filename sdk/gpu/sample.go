@@ -36,7 +36,7 @@ func (d *Device) sample(call *op.Call) (sdk.Kernel, error) {
 		return sdk.Kernel{}, op.ErrUnsupported
 	}
 	rows, strides := op.MergeAxes(logits.Shape[:logits.Rank()-1], [][]int{logits.Strides})
-	logits.Shape, logits.Strides = append(rows, logits.Length(-1)), append(strides[0], logits.Stride(-1))
+	logits.Shape, logits.Strides = append(slices.Clip(rows), logits.Length(-1)), append(slices.Clip(strides[0]), logits.Stride(-1))
 	if attrs.TopK > 0 && attrs.TopK < logits.Length(-1) {
 		return d.drawFromTop(logits, attrs)
 	}
