@@ -150,9 +150,13 @@ func (c convolution) lowerDepthwise(b *op.Builder, w window) {
 	}
 	for patch := range w.patches(c.out, c.x) {
 		l := b.Loop(patch.out.Shape)
-		var terms []op.Expr
+		// A tap on padding still has a term, since zero times a weight that is not finite is NaN.
+		terms := slices.Repeat([]op.Expr{l.Const(0, c.x.DType.Wide())}, op.Elements(w.taps()))
 		for i, input := range patch.inputs {
-			terms = append(terms, weighted(l.Raw(input), patch.taps[i]))
+			terms[patch.taps[i]] = l.Raw(input)
+		}
+		for tap, x := range terms {
+			terms[tap] = weighted(x, tap)
 		}
 		c.writeSum(l, patch.out, terms)
 	}
