@@ -64,7 +64,8 @@ func (e *emitter) scatter(output int, index, stored op.NodeID) {
 	}
 	offsets, inRange := e.locate(view, index, dtype.I64)
 	stride, even := e.laneStride(o, e.loop.space)
-	alike := even && stride == 0 && !e.acrossLanes(index, e.loop.space) && !e.acrossLanes(stored, e.loop.space)
+	// Lanes that are all alike may all store, but what a reduction leaves past the row's end is not like the rest.
+	alike := e.reduced == none && even && stride == 0 && !e.acrossLanes(index, e.loop.space) && !e.acrossLanes(stored, e.loop.space)
 	if !alike || e.laneCount(e.loop.space) == 1 {
 		inRange = e.padded(inRange, e.Bits(dtype.U32, 0))
 	}

@@ -197,3 +197,16 @@ func TestOutputsMayBeInputs(t *testing.T) {
 		b.checkExactly(t)
 	})
 }
+
+// Rows that are all the same give one index, but the lanes past the last row have no reduction behind them.
+func TestIndexFromEqualRows(t *testing.T) {
+	for rows := 2; rows < 20; rows++ {
+		b := newBench(uint64(rows))
+		l := b.Rows([]int{rows, 6}, -1)
+		x := l.Load(b.view(dtype.F32, []int{6}, false))
+		l.Store(b.view(dtype.F32, []int{rows, 6}, false), x)
+		l.StoreAt(b.view(dtype.I32, []int{2}, false), x.ArgMax().Negative().Cast(dtype.I32), l.Const(7, dtype.I32))
+		l.End()
+		b.checkExactly(t)
+	}
+}
