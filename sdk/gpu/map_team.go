@@ -66,7 +66,7 @@ func (t *tiling) lanes() int {
 	switch {
 	case t.interleaved:
 		return max(t.limits.WarpWidth*t.launch.RowThreads/t.launch.Threads, 1)
-	case t.general() || t.vector > 1 && !t.matrixVector:
+	case t.general() || t.vector > 1 && !t.matrixVector && t.launch.RowThreads < t.limits.WarpWidth:
 		return 0
 	default:
 		return min(t.launch.RowThreads, t.limits.WarpWidth)

@@ -58,7 +58,9 @@ func (p policy) rowsLaunch(problem core.Problem) core.Launch {
 // passesLaunch keeps a row on the chip: in registers, in shared memory, or in those of several blocks.
 func (p policy) passesLaunch(problem core.Problem) core.Launch {
 	elementBytes, tile := problem.DType.Size()*problem.Streams, heldTile
-	if problem.Vector == 1 || elementBytes > 8 {
+	// Half a tile of wide elements is enough to keep memory busy, and compiles sooner.
+	halves := problem.DType.Size() >= 4 && problem.Length <= scalarTile*usualThreads
+	if problem.Vector == 1 || elementBytes > 8 || halves {
 		tile = scalarTile
 	}
 	rowBytes := problem.Length * elementBytes

@@ -52,24 +52,31 @@ struct Team {
   // before this one are also merged into before. A barrier must part two calls of one instantiation.
   template <int N, bool PREFIX = false, class T> DEVICE void combine(T* states, T* before = nullptr) const {
     if constexpr (INTERLEAVED) {
-      butterfly<N, PREFIX>(states, before, WARP / lanes, WARP);
+      butterfly<N, PREFIX, true>(states, before, WARP / SHARERS, WARP);
       if (size > lanes) combine_columns<N, PREFIX>(states, before);
     } else {
-      butterfly<N, PREFIX>(states, before, 1, lanes);
-      if (size > WARP) combine_warps<N, PREFIX>(states, before);
+      butterfly<N, PREFIX, LANES != 0>(states, before, 1, LANES > 0 ? LANES : lanes);
+      if constexpr (LANES % WARP == 0) {
+        if (size > WARP) combine_warps<N, PREFIX>(states, before);
+      }
     }
   }
 
   // Merges over the lanes whose numbers differ only in the bits from least up to limit.
-  template <int N, bool PREFIX, class T> static DEVICE void butterfly(T* states, T* before, int least, int limit) {
-    UNROLL for (int mask = 1; mask < WARP; mask *= 2) {
-      if (mask >= limit) break;
-      if (mask < least) continue;
-      UNROLL for (int n = 0; n < N; n++) {
-        const T other = shuffle_xor(states[n], mask);
-        if (PREFIX && threadIdx.x & mask) before[n].merge(other);
-        states[n].merge(other);
-      }
+  // Unless those are KNOWN when compiling, unrolling would save little, and be slow to compile.
+  template <int N, bool PREFIX, bool KNOWN, class T> static DEVICE void butterfly(T* states, T* before, int least, int limit) {
+    if constexpr (KNOWN) {
+      UNROLL for (int mask = least; mask < limit; mask *= 2) trade<N, PREFIX>(states, before, mask);
+    } else {
+      ROLLED for (int mask = least; mask < limit; mask *= 2) trade<N, PREFIX>(states, before, mask);
+    }
+  }
+
+  template <int N, bool PREFIX, class T> static DEVICE void trade(T* states, T* before, int mask) {
+    UNROLL for (int n = 0; n < N; n++) {
+      const T other = shuffle_xor(states[n], mask);
+      if (PREFIX && threadIdx.x & mask) before[n].merge(other);
+      states[n].merge(other);
     }
   }
 
@@ -87,7 +94,7 @@ struct Team {
     const int other = lane_id() & ~u32(0) >> __clz(warps - 1);
     T earlier[N];
     UNROLL for (int n = 0; n < N; n++) states[n] = other < warps ? bit_cast<T>(cells[n][first + other]) : T();
-    butterfly<N, PREFIX>(states, earlier, 1, op_min(warps, THREADS / WARP));
+    butterfly<N, PREFIX, false>(states, earlier, 1, warps);
     UNROLL for (int n = 0; PREFIX && n < N; n++) before[n].merge(shuffle(earlier[n], own));
   }
 
