@@ -27,8 +27,9 @@ const deepVariants = 4
 // finiteOnly lists the operators whose results the rules leave open for some NaNs and infinities.
 var finiteOnly = []string{"attention", "paged_attention", "quantized_linear", "sample"}
 
-// summing lists the operators that may add products at any length, so that whether they overflow depends on the order.
-var summing = []string{"matmul", "gemm", "conv", "conv_transpose", "avg_pool"}
+// summing lists the operators that get no extreme values. Whether their sums overflow
+// depends on the order, and a chip's instruction for bf16 products may flush subnormals.
+var summing = []string{"matmul", "gemm", "grouped_matmul", "conv", "conv_transpose", "avg_pool"}
 
 // manyBlocks is more than the shorter dimensions of a GPU's grid hold.
 const manyBlocks = 1<<16 + 3
