@@ -79,7 +79,7 @@ var groupedOperator = define(definition[none]{
 
 func groupedDotProducts(b *op.Builder, x, weights, groups op.View) op.View {
 	l := b.Rows(append(slices.Clone(groups.Shape), weights.Shape[2], weights.Shape[1]), -1)
-	weight := l.Gather(weights.Permute(2, 1, 0), l.Raw(withTrailingAxes(groups, 2))).Widen()
+	weight := l.Gather(weights.Permute(2, 1, 0), l.Raw(withAxesAfter(groups, 2))).Widen()
 	return l.RowResult(l.Load(x.InsertAxis(groups.Rank(), 1, 0)).Mul(weight).ReduceSum(), x.DType).At(-1, 0)
 }
 
@@ -112,17 +112,17 @@ func groupedTiles(b *op.Builder, x, weights, groups op.View) op.View {
 		weights = weights.T()
 	}
 	l = b.Loop(withLength(weights.Shape, 0, tiles))
-	if weights = l.Result(l.Gather(weights.MoveAxis(0, -1), l.Raw(withTrailingAxes(owners, 1))), x.DType); transposed {
+	if weights = l.Result(l.Gather(weights.MoveAxis(0, -1), l.Raw(withAxesAfter(owners, 1))), x.DType); transposed {
 		weights = weights.T()
 	}
 
 	dealt := b.New(x.DType, tiles*height, x.Shape[1])
 	b.Fill(dealt, op.Scalar{})
 	l = b.Loop(x.Shape)
-	l.StoreAt(dealt.T(), l.Raw(withTrailingAxes(places, 1)), l.Raw(x))
+	l.StoreAt(dealt.T(), l.Raw(withAxesAfter(places, 1)), l.Raw(x))
 	l.End()
 	products := asMatrix(b, product{a: dealt.SplitAxis(0, tiles, height), b: weights, alpha: 1}.lower(b, x.DType))
 
 	l = b.Loop([]int{rows, products.Shape[1]})
-	return l.Result(l.Gather(products.T(), l.Raw(withTrailingAxes(places, 1))), x.DType)
+	return l.Result(l.Gather(products.T(), l.Raw(withAxesAfter(places, 1))), x.DType)
 }

@@ -19,7 +19,7 @@ var appendKVOperator = define(definition[none]{
 		rows := slotRows(b, in[0], x, slots)
 		b.Require(x.Length(-2) == rows.Shape[1], ErrShape, "x has %d heads, and the cache %d", x.Length(-2), rows.Shape[1])
 		l := b.Loop(x.Shape)
-		l.StoreAt(rows.MoveAxis(0, -1), loadIndex(l, withTrailingAxes(slots, 2), rows.Shape[0]), l.Raw(x))
+		l.StoreAt(rows.MoveAxis(0, -1), loadIndex(l, withAxesAfter(slots, 2), rows.Shape[0]), l.Raw(x))
 		l.End()
 		return nil
 	},
@@ -36,13 +36,6 @@ func slotRows(b *op.Builder, cache, x, slots op.View) op.View {
 	rows, ok := cache.Reshape([]int{cache.Shape[0] * cache.Shape[1], cache.Shape[2], cache.Shape[3]})
 	b.Require(ok, ErrArgument, "the cache's slots must be evenly spaced, but its strides are %v", cache.Strides)
 	return rows
-}
-
-func withTrailingAxes(v op.View, count int) op.View {
-	for range count {
-		v = v.InsertAxis(v.Rank(), 1, 0)
-	}
-	return v
 }
 
 // A Rotation is the operands of [RoPE] for some tokens.
@@ -89,7 +82,7 @@ var ropeAppendOperator = define(definition[ropeAttrs]{
 		out0, out1 := a.halves(out, dim/2)
 		l.Store(out0, u)
 		l.Store(out1, v)
-		slot, place := loadIndex(l, withTrailingAxes(slots, 2), capacity).Cast(I64), head.Sub(head.Param(float64(queries)))
+		slot, place := loadIndex(l, withAxesAfter(slots, 2), capacity).Cast(I64), head.Sub(head.Param(float64(queries)))
 		slot = slot.Max(slot.Const(-1)).Min(slot.Param(float64(capacity))) // so that a bad one cannot wrap around
 		place = place.Negative().Select(place, slot.Mul(slot.Param(float64(cached))).Add(place))
 		cache0, cache1 := a.halves(b.Reshape(rows, capacity*cached, dim), dim/2)
@@ -146,7 +139,7 @@ var pagedAttentionOperator = define(definition[pagedAttrs]{
 func checkPages(b *op.Builder, table, lengths op.View, blocks, blockSize int) {
 	width := table.Shape[1]
 	l := b.Loop([]int{table.Shape[0], max(width, 1)})
-	length, entry := l.Raw(withTrailingAxes(lengths, 1)).Cast(I64), l.Index(1).Cast(I64)
+	length, entry := l.Raw(withAxesAfter(lengths, 1)).Cast(I64), l.Index(1).Cast(I64)
 	within := func(x op.Expr, limit int) op.Expr { return x.Negative().Not().And(x.Lt(x.Param(float64(limit)))) }
 	unused := length.Le(entry.Mul(entry.Param(float64(blockSize))))
 	exists := within(l.Gather(table.InsertAxis(1, 1, 0), entry).Cast(I64), blocks)
@@ -159,7 +152,7 @@ func checkPages(b *op.Builder, table, lengths op.View, blocks, blockSize int) {
 func unpaged(b *op.Builder, cache, table op.View) op.View {
 	sequences, width, blockSize, heads, dim := table.Shape[0], table.Shape[1], cache.Shape[1], cache.Shape[2], cache.Shape[3]
 	l := b.Loop([]int{sequences, heads, width, blockSize, dim})
-	block := l.Raw(withTrailingAxes(table.InsertAxis(1, 1, 0), 2))
+	block := l.Raw(withAxesAfter(table.InsertAxis(1, 1, 0), 2))
 	gathered := l.Result(l.Gather(cache.Permute(2, 1, 3, 0).InsertAxis(1, 1, 0), block), cache.DType)
 	return b.Reshape(gathered, sequences, heads, width*blockSize, dim)
 }

@@ -202,7 +202,7 @@ func (p packed) rowScaled(x op.Expr) op.Expr {
 	if !p.scales.Present() {
 		return x
 	}
-	return x.Mul(x.Loop().Raw(withTrailingAxes(p.scales, 1)).Cast(x.DType()))
+	return x.Mul(x.Loop().Raw(withAxesAfter(p.scales, 1)).Cast(x.DType()))
 }
 
 func (p packed) decode(b *op.Builder, t DType) op.View {

@@ -33,7 +33,7 @@ var sampleRowsOperator = define(definition[none]{
 				return v
 			}
 			b.CheckDType(role, v, types)
-			return withTrailingAxes(b.Broadcast(v, logits.Shape[:1]), 1)
+			return withAxesAfter(b.Broadcast(v, logits.Shape[:1]), 1)
 		}
 		s := rowSettings{
 			temperature: column("temperature", in[1], dtype.SetOf(F32)), topK: column("top_k", in[2], dtype.Indices),

@@ -26,12 +26,15 @@ var (
 	machineSource string
 )
 
-var commonFlags = []string{"-std=c++17", "-shared", "-fPIC", "-pipe", "-fno-exceptions", "-fno-rtti", "-fcf-protection=none"}
+var commonFlags = []string{"-std=c++17", "-shared", "-fPIC", "-pipe", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fcf-protection=none"}
+
+// Nothing links the system's C++ library, which would shut out the newer one that a vendor's library may bring.
+var machineFlags = []string{"-O2", "-nodefaultlibs", "-lgcc", "-lc"}
 
 // Kernels are many and their inputs small, so these flags favour compile time.
 var kernelFlags = []string{
 	"-O0", "-w", "-nostdinc", "-nostdlib", "-fvisibility=hidden", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off",
-	"-fno-asynchronous-unwind-tables", "-fno-stack-protector", "-fno-threadsafe-statics", "-s", "-lgcc", "-lm",
+	"-fno-asynchronous-unwind-tables", "-fno-stack-protector", "-s", "-lgcc", "-lm",
 }
 
 // hostCompiler is the host's C++ compiler.
@@ -49,7 +52,7 @@ var findCompiler = sync.OnceValues(func() (*hostCompiler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the simulator needs a C++17 compiler; install g++ or set CXX: %w", err)
 	}
-	settings := fmt.Sprint(string(version), runtime.GOARCH, commonFlags, kernelFlags)
+	settings := fmt.Sprint(string(version), runtime.GOARCH, commonFlags, machineFlags, kernelFlags)
 	return &hostCompiler{path: path, id: "sim " + cache.NewKey(settings, machineHeader+builtinsHeader).String()}, nil
 })
 

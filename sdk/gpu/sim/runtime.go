@@ -45,7 +45,7 @@ var loadMachine = sync.OnceValues(func() (*machine, error) {
 	disk := cache.Open(hclog.NewNullLogger())
 	defer disk.Close()
 	object, err := disk.Get(cache.NewKey(compiler.id, machineSource), func() ([]byte, error) {
-		return compiler.sharedObject(machineHeader+machineSource, "-O2")
+		return compiler.sharedObject(machineHeader+machineSource, machineFlags...)
 	})
 	if err != nil {
 		return nil, err
