@@ -31,10 +31,11 @@ func BenchmarkCall(b *testing.B) {
 	}
 }
 
-// BenchmarkCompiled times a chain of ten operators beside one pass over the same memory, and a run of 100 that cannot fuse.
+// BenchmarkCompiled times a chain of ten operators beside one pass over the same memory, and runs of 100 that cannot fuse.
 func BenchmarkCompiled(b *testing.B) {
 	dev := openDevice(b, *benchBackend)
 	large, small := core.Normal(dev, core.F32, 1, 1<<26), core.Normal(dev, core.F32, 1, 32, 32)
+	reversed := core.Arange(dev, core.I32, 31, -1, -1)
 	for _, test := range []struct {
 		name  string
 		x     *core.Tensor
@@ -43,7 +44,9 @@ func BenchmarkCompiled(b *testing.B) {
 	}{
 		{"one pass", large, 1, core.Copy},
 		{"ten elementwise", large, 5, func(x *core.Tensor) *core.Tensor { return core.Abs(core.AddScalar(x, -0.5)) }},
-		{"100 small", small, 100, func(x *core.Tensor) *core.Tensor { return core.RMSNorm(core.T(x), nil, 1e-6) }},
+		{"100 small gathers", small, 100, func(x *core.Tensor) *core.Tensor { return core.Gather(x, reversed, 0) }},
+		{"100 small products", small, 100, func(x *core.Tensor) *core.Tensor { return core.MatMul(x, small) }},
+		{"100 small norms", small, 100, func(x *core.Tensor) *core.Tensor { return core.RMSNorm(core.T(x), nil, 1e-6) }},
 	} {
 		compiled := core.Compile(func(in ...*core.Tensor) []*core.Tensor {
 			x := in[0]

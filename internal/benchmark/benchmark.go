@@ -108,8 +108,11 @@ func (t *Timer) micros(ctx context.Context, call func()) (float64, error) {
 			return 0, err
 		}
 		fitting := max(2, int(time.Duration(calls)*t.batchTime/max(elapsed, time.Microsecond)))
-		settled := round > 0 && fitting < 2*calls
-		if calls = fitting; settled {
+		if round == 0 {
+			continue // the first calls may compile
+		}
+		// A longer warm-up than the peer's would leave a large product at a lower clock.
+		if calls = fitting; elapsed >= t.batchTime/20 {
 			break
 		}
 	}
