@@ -177,11 +177,7 @@ func (s *session) execute(p *program, places []wire.Place, slots *slotSet) (err 
 	}
 	defer s.pool.put(arena)
 	if recorder, ok := s.device.(Recorder); ok && p.plan.Replay {
-		replay := func() error { return p.replays.run(recorder, p.routine, p.origins, arena.start) }
-		if p.faultWord != absent {
-			return s.faults.atFixedWord(&p.origins[p.faultWord], replay)
-		}
-		return replay()
+		return p.replays.run(recorder, p.routine, p.origins, arena.start)
 	}
 	return p.routine.run(p.origins, arena.start)
 }
