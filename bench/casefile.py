@@ -23,7 +23,7 @@ class Array(TypedDict):
 class Case(TypedDict):
     name: str
     op: str
-    attrs: dict[str, Attr]
+    attrs: NotRequired[dict[str, Attr]]
     inputs: Sequence[Array | None]
     want: NotRequired[Sequence[Array]]
     error: NotRequired[str]

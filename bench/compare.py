@@ -40,7 +40,8 @@ def measure(tenon: Sequence[str], backend: str, workloads: Path, *, eager_only: 
         [sys.executable, HERE / "torch_ops.py", *(["--eager"] if eager_only else []), workloads],
         {"CUDA_VISIBLE_DEVICES": ""} if backend == "cpu" else {},
     )
-    return [peer | row for row, peer in zip(ours, theirs, strict=True)]
+    by_name = {row["name"]: row for row in ours}
+    return [peer | by_name[peer["name"]] for peer in theirs]
 
 
 def ratios(row: Row) -> tuple[float, float, float]:

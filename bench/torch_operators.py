@@ -12,6 +12,7 @@ type Axes = Sequence[int] | None
 
 DTYPES = {
     "bool": torch.bool,
+    "u8": torch.uint8,
     "i32": torch.int32,
     "i64": torch.int64,
     "f16": torch.float16,
@@ -21,6 +22,9 @@ DTYPES = {
     "c64": torch.complex64,
     "c128": torch.complex128,
 }
+
+# tenon's default for the norms.
+EPS = 1e-5
 
 
 def as_tuple(outputs: Outputs) -> tuple[Tensor, ...]:
@@ -53,7 +57,7 @@ def causal_softmax(x: Tensor, scale: float = 1) -> Tensor:
     return scaled(x, scale).masked_fill(~causal_mask(x.shape[-2], x.shape[-1], x.device), -math.inf).softmax(-1)
 
 
-def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, *, eps: float) -> Outputs:
+def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, *, eps: float = EPS) -> Outputs:
     total = x + residual
     return total, F.rms_norm(total, weight.shape, weight, eps)
 
@@ -115,8 +119,14 @@ def attention(
     return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=grouped)
 
 
-def sample(logits: Tensor, top_p: float) -> Tensor:
-    p, order = logits.softmax(-1).sort(-1, descending=True)
+def sample(logits: Tensor, temperature: float = 1, top_k: int = 0, top_p: float = 1, **_: int) -> Tensor:
+    if temperature == 0:
+        return logits.argmax(-1)
+    if top_k:
+        kept, order = logits.topk(top_k)
+        p = scaled(kept, 1 / temperature).softmax(-1)
+    else:
+        p, order = scaled(logits, 1 / temperature).softmax(-1).sort(-1, descending=True)
     p = p.masked_fill(p.cumsum(-1) - p > top_p, 0)
     return order.gather(-1, (p / torch.empty_like(p).exponential_()).argmax(-1, keepdim=True))
 
@@ -131,18 +141,22 @@ def pooling(name: str) -> Callable[..., Outputs]:
 
 
 SAME_IN_TORCH = """neg abs sign square floor ceil round trunc reciprocal exp exp2 expm1 log log2 log10 log1p sqrt rsqrt
-    erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh real imag isnan isinf relu sigmoid selu add sub mul
-    div pow maximum minimum atan2 eq ne lt le gt ge where clamp matmul reshape tril triu"""
+    erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh real isnan isinf relu sigmoid selu add sub mul
+    div pow maximum minimum atan2 eq ne lt le gt ge where clamp matmul reshape tril triu complex"""
 
 OPERATORS: dict[str, Callable[..., Outputs]] = {
     **{name: getattr(torch, name) for name in SAME_IN_TORCH.split()},
     **{name: getattr(F, name) for name in ("silu", "softplus", "mish", "gelu", "elu", "mse_loss", "huber_loss")},
     **{name: getattr(torch.fft, name) for name in ("fft", "ifft", "rfft", "irfft")},
     **{name: reduction(getattr(torch, name)) for name in ("sum", "mean", "any", "all", "logsumexp")},
+    **{name: getattr(torch, f"bitwise_{name}") for name in ("and", "or", "xor", "not")},
     **{name: spatial(name) for name in ("conv", "conv_transpose")},
     **{name: pooling(name) for name in ("max_pool", "avg_pool")},
     **{f.__name__: f for f in (causal_softmax, add_rms_norm, gemm, linear, hadamard, pad, gather, rope, attention)},
     "sample": sample,
+    "shl": torch.bitwise_left_shift,
+    "shr": torch.bitwise_right_shift,
+    "imag": lambda x: x.imag if x.is_complex() else torch.zeros_like(x),
     "conj": torch.conj_physical,
     "hard_swish": F.hardswish,
     "leaky_relu": lambda x, alpha=0.01: F.leaky_relu(x, alpha),
@@ -171,9 +185,9 @@ OPERATORS: dict[str, Callable[..., Outputs]] = {
     "softmax": lambda x, axis=-1, scale=1: scaled(x, scale).softmax(axis),
     "log_softmax": lambda x, axis=-1: x.log_softmax(axis),
     "softmax_matmul": lambda scores, v, scale=1: scaled(scores, scale).softmax(-1) @ v,
-    "rms_norm": lambda x, weight=None, *, eps: F.rms_norm(x, x.shape[-1:], weight, eps),
-    "layer_norm": lambda x, weight=None, bias=None, *, eps: F.layer_norm(x, x.shape[-1:], weight, bias, eps),
-    "group_norm": lambda x, weight=None, bias=None, *, groups, eps: F.group_norm(x, groups, weight, bias, eps),
+    "rms_norm": lambda x, weight=None, *, eps=EPS: F.rms_norm(x, x.shape[-1:], weight, eps),
+    "layer_norm": lambda x, weight=None, bias=None, *, eps=EPS: F.layer_norm(x, x.shape[-1:], weight, bias, eps),
+    "group_norm": lambda x, weight=None, bias=None, *, groups, eps=EPS: F.group_norm(x, groups, weight, bias, eps),
     "batch_norm": F.batch_norm,
     "normalize": lambda x, p=2, axis=-1, eps=1e-12: F.normalize(x, p, axis, eps),
     "cosine_similarity": lambda a, b: F.normalize(a) @ F.normalize(b).T,

@@ -1,6 +1,7 @@
 """Times PyTorch, eager and compiled, on workload files, by the method of `tenon bench`.
 
 Uses the GPU if there is one. Prints a JSON line for each workload, in microseconds a call.
+It passes over those that PyTorch has no counterpart for, such as quantized and paged ones.
 """
 
 import argparse
@@ -38,6 +39,8 @@ def draw(spec: Array) -> Tensor:
     if "range" in spec:
         low, high = spec["range"]
         return torch.empty(shape, device=DEVICE).uniform_(low, high).to(dtype)
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return torch.randn(shape, device=DEVICE).abs().floor().to(dtype)
     if "strides" not in spec:
         return torch.randn(shape, dtype=dtype, device=DEVICE)
     strides, offset = spec["strides"], spec.get("offset", 0)
@@ -78,10 +81,16 @@ def copy_rate() -> float:
     return 2 * source.nbytes / micros(target.copy_, [[source]])
 
 
+def has_counterpart(workload: Case) -> bool:
+    """An input that follows an absent one, as attention's lengths do, has no place in PyTorch's call."""
+    present = [spec is not None for spec in workload["inputs"]]
+    return workload["op"] in OPERATORS and present == sorted(present, reverse=True)
+
+
 def measure(workloads: Sequence[Case], *, eager_only: bool) -> Iterator[Timing]:
     rate = copy_rate()
-    for workload in workloads:
-        call = functools.partial(OPERATORS[workload["op"]], **workload["attrs"])
+    for workload in filter(has_counterpart, workloads):
+        call = functools.partial(OPERATORS[workload["op"]], **workload.get("attrs", {}))
         specs = [spec for spec in workload["inputs"] if spec]
         copies = [[draw(spec) for spec in specs]]
         read = total_bytes(copies[0])

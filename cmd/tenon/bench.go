@@ -22,6 +22,8 @@ import (
 type benchOptions struct {
 	selection
 	json    bool
+	compile bool
+	print   bool
 	dtype   string
 	sizes   []string
 	copyMiB int
@@ -46,6 +48,8 @@ The floor is the time that a large copy takes to move as many bytes.`,
 	options.addFlags(command)
 	flags := command.Flags()
 	flags.BoolVar(&options.json, "json", false, "print a JSON object for each workload")
+	flags.BoolVar(&options.compile, "compile", false, "call each operator through core.Compile")
+	flags.BoolVar(&options.print, "print", false, "print the workloads as a case file, and time nothing")
 	flags.StringVar(&options.dtype, "dtype", "f32", "the `dtype` of the built-in workloads")
 	flags.StringSliceVar(&options.sizes, "size", []string{"8x128", "4096x4096"}, "sizes of the built-in workloads, as `ROWSxLENGTH`")
 	flags.IntVar(&options.copyMiB, "copy-mib", 512, "the size of the copy that sets the floor, in `MiB`")
@@ -67,6 +71,9 @@ func (o *benchOptions) run(command *cobra.Command) error {
 		return err
 	}
 	ctx, out := command.Context(), command.OutOrStdout()
+	if o.print {
+		return casefile.Write(out, workloads)
+	}
 	device, err := core.Open(ctx, o.backend)
 	if err != nil {
 		return err
@@ -76,6 +83,7 @@ func (o *benchOptions) run(command *cobra.Command) error {
 	if err != nil {
 		return fmt.Errorf("timing a copy of %d MiB (see --copy-mib): %w", o.copyMiB, err)
 	}
+	timer.Compiled = o.compile
 
 	show := func(result benchmark.Result) error { return json.NewEncoder(out).Encode(result) }
 	if !o.json {

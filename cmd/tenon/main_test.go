@@ -106,6 +106,9 @@ func TestBench(t *testing.T) {
 	}
 	succeeds(t, append(args, "--run", "^neg ", "--dtype", "f16", "--size", "2x3,4x5"), `^neg f16\[4x5\] +[\d.]+ +[\d.]+ +\d+%$`, "^geometric mean")
 
+	printed := caseFile(t, succeeds(t, []string{"bench", "--print", "--run", "^(gather|topk) ", "--size", "4x60"}))
+	succeeds(t, append(args, "--compile", "--cases", printed), `^gather f32\[4x60\] i64\[4\] +[\d.]+ `, `^topk f32\[4x60\] k=50 +[\d.]+ `)
+
 	refused := caseFile(t, `{"name": "refused", "op": "matmul", "inputs": [{"dtype": "f32", "shape": [2]}, {"dtype": "f32", "shape": [3]}]}`)
 	if out, err := tenon(t, append(args, "--json", "--cases", refused)...); !errors.Is(err, errReported) || out != "" {
 		t.Errorf("a call that fails gave the error %v after:\n%s", err, out)

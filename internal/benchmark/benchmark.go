@@ -37,6 +37,8 @@ type Timer struct {
 	seed      uint64
 	// CopyRate is the bytes that a large copy reads and writes in a microsecond.
 	CopyRate float64
+	// Compiled sends each call through [core.Compile].
+	Compiled bool
 }
 
 // NewTimer measures the rate at which the device copies a tensor of the given size.
@@ -59,10 +61,16 @@ func (t *Timer) Time(ctx context.Context, workload *casefile.Case) (Result, erro
 	if err != nil {
 		return Result{}, err
 	}
+	apply := call.Apply
+	if t.Compiled {
+		compiled := core.Compile(call.Apply)
+		defer compiled.Free()
+		apply = compiled.Call
+	}
 	copies := [][]*core.Tensor{t.drawAll(workload.Inputs)}
 	defer func() { free(slices.Concat(copies...)...) }()
 
-	outputs := call.Apply(copies[0]...)
+	outputs := apply(copies[0]...)
 	read, written := totalBytes(copies[0]), totalBytes(outputs)
 	err = outputs[0].Err(ctx)
 	free(outputs...)
@@ -79,7 +87,7 @@ func (t *Timer) Time(ctx context.Context, workload *casefile.Case) (Result, erro
 	next := 0
 	micros, err := t.micros(ctx, func() {
 		free(outputs...)
-		outputs = call.Apply(copies[next]...)
+		outputs = apply(copies[next]...)
 		next = (next + 1) % len(copies)
 	})
 	defer free(outputs...)

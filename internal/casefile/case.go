@@ -101,6 +101,17 @@ func ReadFiles(paths ...string) ([]*Case, error) {
 	return all, nil
 }
 
+// Write writes each case on a line.
+func Write(w io.Writer, cases []*Case) error {
+	encoder := json.NewEncoder(w)
+	for _, c := range cases {
+		if err := encoder.Encode(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func parse(line []byte) (*Case, error) {
 	c := new(Case)
 	err := json.Unmarshal(line, c)
