@@ -187,3 +187,38 @@ func TestCompiledFreeReleasesWhatItCaptured(t *testing.T) {
 	compiled.Free()
 	wantNothingInUse(t, dev)
 }
+
+func TestCompileRepeatsAWriteThatNothingTracedUses(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	calls, one, x := vector(dev, 0), vector(dev, 1), vector(dev, 10)
+	add := func(y *core.Tensor) *core.Tensor { return core.AddInto(calls, calls, y) }
+	compiledAdd, _ := compileOne(t, add)
+	for _, count := range []func(*core.Tensor) *core.Tensor{add, compiledAdd} {
+		core.FillInto(calls, 0)
+		negate, _ := compileOne(t, func(x *core.Tensor) *core.Tensor {
+			count(one)
+			return core.Neg(x)
+		})
+		for range 3 {
+			wantValues[float32](t, negate(x), -10)
+		}
+		wantValues[float32](t, calls, 3)
+	}
+}
+
+func TestAnotherGoroutinesWritesDoNotSpoilATrace(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	other, x := vector(dev, 0), vector(dev, 10)
+	negate, traces := compileOne(t, func(x *core.Tensor) *core.Tensor {
+		var stranger sync.WaitGroup
+		stranger.Go(func() { core.FillInto(other, 1) })
+		stranger.Wait()
+		return core.Neg(x)
+	})
+	for range 3 {
+		wantValues[float32](t, negate(x), -10)
+	}
+	if *traces != 1 {
+		t.Errorf("traced %d times, want 1", *traces)
+	}
+}

@@ -2,6 +2,8 @@ package core
 
 import (
 	"cmp"
+	"reflect"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,7 +13,7 @@ import (
 )
 
 // An untraced notes the operators that had no traced operand, and so ran during a trace, ahead of all that it records.
-// Go cannot say which goroutine called one, so a note counts only when the trace uses its allocation.
+// Any goroutine may have called one, so a note counts only when the trace uses its allocation.
 type untraced struct {
 	// start is below the handle of every allocation that is made during the trace.
 	start wire.Handle
@@ -36,8 +38,15 @@ func (t *trace) observe(p *program, allocations []*allocation) {
 	u := &t.untraced
 	early := slices.ContainsFunc(allocations, func(a *allocation) bool { return u.early[a] || t.wrote(a) })
 	for i, a := range allocations {
-		// Compiled functions on other goroutines may share a cache with this one.
-		if b := p.bindings[i]; b.operand != fresh && (!b.written || p.compiled && !u.made(a)) {
+		switch b := p.bindings[i]; {
+		case b.operand != fresh && !b.written:
+			continue
+		case u.made(a):
+		case withinTrace():
+			// A replay would leave this write out.
+			t.recording.once = true
+		case p.compiled:
+			// Compiled functions on other goroutines may share a cache with this one.
 			continue
 		}
 		u.sources[a], u.early[a] = append(u.sources[a], allocations...), early || u.early[a]
@@ -73,12 +82,25 @@ type traceSet struct {
 	members sync.Map
 }
 
+// during runs f, in a frame of its own for [withinTrace] to find.
+//
+//go:noinline
 func (s *traceSet) during(t *trace, f func()) {
 	s.members.Store(t, nil)
 	s.count.Add(1)
 	defer s.members.Delete(t)
 	defer s.count.Add(-1)
 	f()
+}
+
+// withinTrace reports whether this goroutine is running a traced function. Go has no other state for a goroutine than its stack.
+func withinTrace() bool {
+	callers := make([]uintptr, 64)
+	for runtime.Callers(0, callers) == len(callers) {
+		callers = make([]uintptr, 2*len(callers))
+	}
+	during := reflect.ValueOf((*traceSet).during).Pointer()
+	return slices.ContainsFunc(callers, func(pc uintptr) bool { return pc != 0 && runtime.FuncForPC(pc-1).Entry() == during })
 }
 
 func (s *traceSet) observe(p *program, allocations []*allocation) {
