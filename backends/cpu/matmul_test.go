@@ -60,6 +60,25 @@ func TestMatMulRoundsAlikeOnAnyThreads(t *testing.T) {
 	}
 }
 
+// The instructions that multiply pairs of bf16 would take a subnormal for zero.
+func TestMatMulKeepsSubnormals(t *testing.T) {
+	r, d := newRig(t), newDice()
+	for range 60 {
+		m, k, n := oneOf(d, 13, 40, 150), oneOf(d, 2, 33, 64, 1100), oneOf(d, 17, 64, 300)
+		a, b, out := d.tensor(dtype.BF16, 1, m, k), d.tensor(dtype.BF16, 1, k, n), d.tensor(dtype.F32, 1, m, n)
+		tiny, huge := a, b
+		if d.IntN(2) == 0 {
+			tiny, huge = b, a
+		}
+		place := oneOf(d, 0, d.IntN(tiny.Elements()), tiny.Elements()-1)
+		value := oneOf(d, 0x1p-133, -0x7fp-133)
+		tiny.Fill(func(i int) float64 { return map[bool]float64{true: value}[i == place] })
+		huge.Fill(func(int) float64 { return 0x1p120 })
+		step := &op.MatMul{A: a.View, B: b.View, Out: out.View, Alpha: 1}
+		r.matchReference(t, fmt.Sprint(a.View, a.Strides, b.View, b.Strides, place), step, a, b, tensor{}, out)
+	}
+}
+
 // randomBlocks returns rows of any codes but NaN, with scales that keep weights below about 1.
 func randomBlocks(d dice, f quant.Format, rows, length int) tensor {
 	halvesAt := map[quant.Format][]int{

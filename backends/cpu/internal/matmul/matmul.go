@@ -40,6 +40,8 @@ type product struct {
 	alpha, beta      float64
 	// scale is set if c, an f32, multiplies the product instead. Beta is then zero.
 	scale func(x micro.Matrix, factors micro.Ptr, rows, cols int)
+	// unpaired rules out the instructions that multiply pairs.
+	unpaired bool
 }
 
 func (p product) transposed() product {
@@ -104,7 +106,7 @@ func (p product) prepare(machine micro.Machine, t core.DType) sdk.Kernel {
 		i, j := n/across%down*cut.rows, n%across*cut.cols
 		method.block(scratch, n/(down*across), i, j, min(cut.rows, p.m-i), min(cut.cols, p.n-j))
 	})
-	return sdk.Kernel{Name: cut.name, Launch: launch, Scratch: launch.Threads * cut.Bytes, Run: func(operands []sdk.Ptr, scratch sdk.Ptr) error {
+	kernel := sdk.Kernel{Name: cut.name, Launch: launch, Scratch: launch.Threads * cut.Bytes, Run: func(operands []sdk.Ptr, scratch sdk.Ptr) error {
 		for _, o := range [...]*operand{&p.a, &p.b, &p.c, &p.out} {
 			if o.present() {
 				o.At = operands[o.place]
@@ -116,6 +118,12 @@ func (p product) prepare(machine micro.Machine, t core.DType) sdk.Kernel {
 		run(scratch)
 		return nil
 	}}
+	if tiles, ok := method.(*tiles); ok && tiles.flushes() {
+		exact := p
+		exact.unpaired = true
+		return tiles.orElse(kernel, exact.prepare(machine, t))
+	}
+	return kernel
 }
 
 // tasksPerThread is enough that a slow thread delays the others little.

@@ -8,6 +8,8 @@ type Pairs struct {
 	// WholeTiles says that Multiply reads and writes whole tiles and panels, so only
 	// an [Arena]'s matrices will do, and that its sums start from the addend.
 	WholeTiles bool
+	// Subnormal is set if Multiply takes a subnormal number for zero. It reports whether some words hold one.
+	Subnormal func(x Matrix, rows, cols int) bool
 
 	single *Kernels
 	// weave makes a row of words from each two wide rows.
@@ -57,6 +59,16 @@ func (p *Pairs) Pack(dst Panels, b, scratch Matrix, depth, cols int) {
 	for j := 0; j < cols; j += p.Panel {
 		clear(Slice[byte](p.column(dst, j).At, p.Words(depth)*dst.Row)[Count(depth, 2)*dst.Row:])
 	}
+}
+
+// SubnormalInPanels is Subnormal for a right operand.
+func (p *Pairs) SubnormalInPanels(b Panels, rows, cols int) bool {
+	for j := 0; j < cols; j += p.Panel {
+		if p.Subnormal(Matrix{p.column(b, j).At, b.Row, p.Size}, rows, min(p.Panel, cols-j)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Pairs) weaveAll(dst Panels, b, scratch Matrix, depth, cols int) {

@@ -10135,3 +10135,60 @@ loop362:
 	JG           loop362
 	VZEROUPPER
 	RET
+
+// func subnormalBF16(x Matrix, rows int, cols int) (found bool)
+// Requires: AVX, AVX512BW, AVX512F, BMI2, CMOV
+TEXT ·subnormalBF16(SB), $0-41
+	VPBROADCASTD wordffffffff<>+0(SB), Z1
+	VMOVUPS      Z1, Z0
+	MOVQ         x_At+0(FP), AX
+	MOVQ         cols+32(FP), CX
+	DECQ         CX
+	ANDQ         $0x0f, CX
+	INCQ         CX
+	MOVQ         $0x00000010, DX
+	CMPQ         DX, CX
+	CMOVQGT      CX, DX
+	MOVQ         $-1, CX
+	BZHIQ        DX, CX, CX
+	KMOVW        CX, K1
+	MOVQ         rows+24(FP), CX
+
+loop363:
+	MOVQ AX, DX
+	MOVQ cols+32(FP), BX
+	CMPQ BX, $0x00000011
+	JL   done365
+
+while364:
+	VMOVUPS (DX), Z2
+	VPADDW  Z2, Z2, Z2
+	VPADDW  Z1, Z2, Z2
+	VPMINUW Z2, Z0, Z0
+	ADDQ    $0x40, DX
+	SUBQ    $0x00000010, BX
+	CMPQ    BX, $0x00000011
+	JGE     while364
+
+done365:
+	VMOVUPS.Z    (DX), K1, Z2
+	VPADDW       Z2, Z2, Z2
+	VPADDW       Z1, Z2, Z2
+	VPMINUW      Z2, Z0, Z0
+	ADDQ         $0x40, DX
+	ADDQ         x_Row+8(FP), AX
+	SUBQ         $0x00000001, CX
+	JG           loop363
+	VPBROADCASTD word00ff00ff<>+0(SB), Z2
+	VPCMPUW      $0x01, Z2, Z0, K1
+	KORTESTD     K1, K1
+	SETNE        AL
+	MOVB         AL, found+40(FP)
+	VZEROUPPER
+	RET
+
+DATA wordffffffff<>+0(SB)/4, $0xffffffff
+GLOBL wordffffffff<>(SB), RODATA|NOPTR, $4
+
+DATA word00ff00ff<>+0(SB)/4, $0x00ff00ff
+GLOBL word00ff00ff<>(SB), RODATA|NOPTR, $4
