@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"slices"
 	"sync"
 	"testing"
 
@@ -221,4 +222,23 @@ func TestAnotherGoroutinesWritesDoNotSpoilATrace(t *testing.T) {
 	if *traces != 1 {
 		t.Errorf("traced %d times, want 1", *traces)
 	}
+}
+
+// An inverse real transform computes its samples two at a time, as complex numbers.
+func TestRealsComputedInPairsGoToAnOddOffset(t *testing.T) {
+	dev := openDevice(t, "cpu")
+	const n = 256
+	terms, memory := core.RFFT(core.Ones(dev, core.F32, n)), core.Zeros(dev, core.F32, n+2)
+	dst, want := core.Slice(memory, 0, 1, n+1), slices.Concat([]float32{0}, slices.Repeat([]float32{1}, n), []float32{0})
+	captured, _ := compileOne(t, func(x *core.Tensor) *core.Tensor { return core.CopyInto(dst, core.IRFFT(x, n)) })
+	captured(terms)
+	wantValues(t, memory, want...)
+
+	core.FillInto(memory, 0)
+	passed := core.Compile(func(in ...*core.Tensor) []*core.Tensor {
+		return []*core.Tensor{core.CopyInto(in[1], core.IRFFT(in[0], n))}
+	})
+	defer passed.Free()
+	passed.Call(terms, dst)
+	wantValues(t, memory, want...)
 }

@@ -144,17 +144,22 @@ func (g *graph) forwardCopy(i int) {
 	if users[len(users)-1] != i || g.touchedBetween(one(dst), users[0]-1, i) {
 		return
 	}
-	g.set(i, nil)
+	var views []*op.View
 	for _, user := range users[:len(users)-1] {
-		step := g.steps[user].Step
-		op.Walk([]op.Step{step}, func(step op.Step) {
-			for _, v := range op.Views(step) {
-				if v.Present() && v.Buffer == src.Buffer {
-					v.Buffer, v.Offset = dst.Buffer, v.Offset+dst.Offset*size/v.DType.Size()
-				}
-			}
+		op.Walk([]op.Step{g.steps[user].Step}, func(step op.Step) {
+			views = append(views, slices.DeleteFunc(op.Views(step), func(v *op.View) bool { return !v.Present() || v.Buffer != src.Buffer })...)
 		})
-		g.set(user, step)
+	}
+	// The destination is aligned only for its own elements, and reals may have been computed as complex numbers.
+	if slices.ContainsFunc(views, func(v *op.View) bool { return v.DType.Size() > size }) {
+		return
+	}
+	g.set(i, nil)
+	for _, v := range views {
+		v.Buffer, v.Offset = dst.Buffer, v.Offset+dst.Offset*size/v.DType.Size()
+	}
+	for _, user := range users[:len(users)-1] {
+		g.set(user, g.steps[user].Step)
 	}
 }
 
