@@ -197,7 +197,13 @@ type irfftAttrs struct {
 }
 
 var irfftOperator = define(definition[irfftAttrs]{
-	name: "irfft", inputs: "x", types: dtype.Complexes, samples: onMatrix(`"n": 13`, ""),
+	name: "irfft", inputs: "x", types: dtype.Complexes,
+	samples: func(s sampler) []op.Sample {
+		if s.length == 1 {
+			return onMatrix(`"n": 13`)(s)
+		}
+		return onMatrix(`"n": 13`, "")(s)
+	},
 	lower: func(b *op.Builder, in []op.View, a irfftAttrs) []op.View {
 		return one(transformRows(b, in[0], func(rows op.View) op.View {
 			n := 2 * (rows.Shape[1] - 1)

@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/tenon/tenon/backends/cpu/internal/attention"
 	"github.com/tenon/tenon/backends/cpu/internal/depthwise"
+	"github.com/tenon/tenon/backends/cpu/internal/fourier"
 	"github.com/tenon/tenon/backends/cpu/internal/matmul"
 	"github.com/tenon/tenon/backends/cpu/internal/micro"
 	"github.com/tenon/tenon/backends/cpu/internal/order"
@@ -39,19 +40,23 @@ func (d *device) ScatterAdd(s *op.ScatterAdd) (sdk.Kernel, error) {
 
 // Specializations implements [sdk.Specializer].
 func (d *device) Specializations() []sdk.Specialization {
-	specialize := func(operator string, prepare func(micro.Machine, *op.Call) (sdk.Kernel, error)) sdk.Specialization {
+	specialize := func(operator string, types dtype.Set, prepare func(micro.Machine, *op.Call) (sdk.Kernel, error)) sdk.Specialization {
 		return sdk.Specialization{
-			Operator: operator,
-			DTypes:   dtype.NarrowFloats | dtype.SetOf(dtype.F32),
-			Prepare:  func(call *op.Call) (sdk.Kernel, error) { return prepare(d.machine(), call) },
+			Operator: operator, DTypes: types,
+			Prepare: func(call *op.Call) (sdk.Kernel, error) { return prepare(d.machine(), call) },
 		}
 	}
+	computedInF32 := dtype.NarrowFloats | dtype.SetOf(dtype.F32)
 	return []sdk.Specialization{
-		specialize("attention", attention.Dense),
-		specialize("conv", depthwise.Prepare),
-		specialize("paged_attention", attention.Paged),
-		specialize("quantized_linear", matmul.QuantizedLinear),
-		specialize("sample", order.Sample),
-		specialize("sample_rows", order.SampleRows),
+		specialize("attention", computedInF32, attention.Dense),
+		specialize("conv", computedInF32, depthwise.Prepare),
+		specialize("fft", dtype.Floats|dtype.Complexes, fourier.Prepare),
+		specialize("ifft", dtype.Floats|dtype.Complexes, fourier.Prepare),
+		specialize("irfft", dtype.Complexes, fourier.Prepare),
+		specialize("paged_attention", computedInF32, attention.Paged),
+		specialize("quantized_linear", computedInF32, matmul.QuantizedLinear),
+		specialize("rfft", dtype.Floats, fourier.Prepare),
+		specialize("sample", computedInF32, order.Sample),
+		specialize("sample_rows", computedInF32, order.SampleRows),
 	}
 }

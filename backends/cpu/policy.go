@@ -26,6 +26,7 @@ var sizes = map[core.KernelKind]struct{ tile, grain int }{
 	core.KernelSort:        {tile: 1 << 12, grain: 1 << 12},
 	core.KernelScatter:     {tile: 1 << 12, grain: 1 << 15},
 	core.KernelMatMul:      {tile: 1 << 16, grain: 1 << 16},
+	core.KernelFourier:     {tile: 1 << 12, grain: 1 << 12},
 	core.KernelAttention:   {tile: 1 << 12, grain: 1 << 14},
 }
 

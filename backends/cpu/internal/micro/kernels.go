@@ -183,8 +183,10 @@ func Copy(dst Ptr, dstStride int, src Ptr, srcStride, n, size int) {
 		copyRun[uint16](dst, dstStride, src, srcStride, n)
 	case size == 4:
 		copyRun[uint32](dst, dstStride, src, srcStride, n)
-	default:
+	case size == 8:
 		copyRun[uint64](dst, dstStride, src, srcStride, n)
+	default:
+		copyRun[complex128](dst, dstStride, src, srcStride, n)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package micro holds the innermost loops of products, attention and selection:
+// Package micro holds the innermost loops of products, attention, selection and signals:
 // generated assembly for each instruction set, and a twin of each in Go.
 //
 // Kernels take addresses in device memory. They may read up to a panel past the
@@ -18,6 +18,7 @@ import (
 //go:generate avo -family dot -out ../micro/dot_amd64.s -stubs ../micro/dot_amd64.go
 //go:generate avo -family convert -out ../micro/convert_amd64.s -stubs ../micro/convert_amd64.go
 //go:generate avo -family blocks -out ../micro/blocks_amd64.s -stubs ../micro/blocks_amd64.go
+//go:generate avo -family complex -out ../micro/complex_amd64.s -stubs ../micro/complex_amd64.go
 //go:generate avo -family floats -out ../micro/floats_amd64.s -stubs ../micro/floats_amd64.go
 
 // Ptr is an address in device memory.

@@ -111,3 +111,26 @@ var acceleratedFloats = map[isa.Level]*Floats{
 	isa.AVX2:   {columnMaxAVX2, columnExpAVX2, columnScaleAVX2, hide, findBeyondAVX2, massAboveAVX2, rank, correlateAVX2},
 	isa.AVX512: {columnMaxAVX512, columnExpAVX512, columnScaleAVX512, hide, findBeyondAVX512, massAboveAVX512, rank, correlateAVX512},
 }
+
+var acceleratedComplexes = map[isa.Level]map[dtype.DType]*Complexes{
+	isa.AVX2: {
+		dtype.C64: {
+			butterflies{radix2C64AVX2, radix3C64AVX2, radix4C64AVX2, radix5C64AVX2, radix7C64AVX2, radix8C64AVX2},
+			multiplyC64AVX2, mirrorC64AVX2,
+		},
+		dtype.C128: {
+			butterflies{radix2C128AVX2, radix3C128AVX2, radix4C128AVX2, radix5C128AVX2, radix7C128AVX2, radix8C128AVX2},
+			multiplyC128AVX2, mirrorC128AVX2,
+		},
+	},
+	isa.AVX512: {
+		dtype.C64: {
+			butterflies{radix2C64AVX512, radix3C64AVX512, radix4C64AVX512, radix5C64AVX512, radix7C64AVX512, radix8C64AVX512},
+			multiplyC64AVX512, mirrorC64AVX512,
+		},
+		dtype.C128: {
+			butterflies{radix2C128AVX512, radix3C128AVX512, radix4C128AVX512, radix5C128AVX512, radix7C128AVX512, radix8C128AVX512},
+			multiplyC128AVX512, mirrorC128AVX512,
+		},
+	},
+}

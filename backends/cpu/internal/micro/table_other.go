@@ -12,4 +12,7 @@ func accelerate(*Kernels, isa.Level, dtype.DType) {}
 
 func accelerateBlocks(*Kernels, isa.Level, quant.Format) {}
 
-var acceleratedFloats map[isa.Level]*Floats
+var (
+	acceleratedFloats    map[isa.Level]*Floats
+	acceleratedComplexes map[isa.Level]map[dtype.DType]*Complexes
+)

@@ -77,6 +77,17 @@ var families = map[string]func(){
 			}
 		}
 	},
+	"complex": func() {
+		for _, t := range targets {
+			for _, c := range []complexType{c64, c128} {
+				for _, radix := range radixes {
+					t.butterflies(c, radix)
+				}
+				t.multiplyComplex(c)
+				t.mirror(c)
+			}
+		}
+	},
 	"floats": func() {
 		for _, t := range targets {
 			t.columnMax()
