@@ -2,7 +2,7 @@ package cpu
 
 import (
 	"github.com/tenon/tenon/backends/cpu/internal/attention"
-	"github.com/tenon/tenon/backends/cpu/internal/depthwise"
+	"github.com/tenon/tenon/backends/cpu/internal/convolution"
 	"github.com/tenon/tenon/backends/cpu/internal/fourier"
 	"github.com/tenon/tenon/backends/cpu/internal/matmul"
 	"github.com/tenon/tenon/backends/cpu/internal/micro"
@@ -38,6 +38,10 @@ func (d *device) ScatterAdd(s *op.ScatterAdd) (sdk.Kernel, error) {
 	return scatter.Add(d.machine(), s), nil
 }
 
+func (d *device) convolve(machine micro.Machine, call *op.Call) (sdk.Kernel, error) {
+	return convolution.Prepare(d, machine, call)
+}
+
 // Specializations implements [sdk.Specializer].
 func (d *device) Specializations() []sdk.Specialization {
 	specialize := func(operator string, types dtype.Set, prepare func(micro.Machine, *op.Call) (sdk.Kernel, error)) sdk.Specialization {
@@ -49,7 +53,8 @@ func (d *device) Specializations() []sdk.Specialization {
 	computedInF32 := dtype.NarrowFloats | dtype.SetOf(dtype.F32)
 	return []sdk.Specialization{
 		specialize("attention", computedInF32, attention.Dense),
-		specialize("conv", computedInF32, depthwise.Prepare),
+		specialize("conv", computedInF32, d.convolve),
+		specialize("conv_transpose", computedInF32, d.convolve),
 		specialize("fft", dtype.Floats|dtype.Complexes, fourier.Prepare),
 		specialize("ifft", dtype.Floats|dtype.Complexes, fourier.Prepare),
 		specialize("irfft", dtype.Complexes, fourier.Prepare),

@@ -29,16 +29,18 @@ type Floats struct {
 	MassAbove func(x Ptr, n int, bound, peak, scale float32) (mass float32)
 	// Rank counts, for each of n i64s that are not negative, those that are smaller. It writes whole strips of i64.
 	Rank func(ranks, words Ptr, n int)
-	// Correlate sets each sum to the bias plus each tap's weight times what lies at its offset
-	// from the same place in x. It reads and writes rows up to a multiple of [Overshoot].
-	Correlate func(sums, x Matrix, rows, cols int, taps []Tap, bias float32)
+	// Convolve sets each of up to [ConvolveRows] rows of sums to its bias, plus each tap's run of x times its weight
+	// in the same row of weights. There may be no tap. It reads and writes whole strips.
+	Convolve func(sums, weights, bias Matrix, x Ptr, taps []Tap, rows, cols int)
+	// Alternate copies every other element of src's rows. It may read and write a strip past the end of each.
+	Alternate func(dst, src Matrix, rows, cols int)
 }
 
-// A Tap is a weight of a convolution's kernel, and where it lies in bytes.
-type Tap struct {
-	Offset int32
-	Weight float32
-}
+// ConvolveRows is the most rows that [Floats.Convolve] takes.
+const ConvolveRows = 6
+
+// A Tap says how many bytes into x its run starts, and how many into a row its weight lies.
+type Tap struct{ Input, Weight int32 }
 
 // FloatsFor returns the loops of an instruction set.
 func FloatsFor(level isa.Level) *Floats {

@@ -12,7 +12,7 @@ func findBeyondAVX2(places Ptr, x Ptr, n int, bound float32, above bool) (found 
 
 func massAboveAVX2(x Ptr, n int, bound float32, peak float32, scale float32) (mass float32)
 
-func correlateAVX2(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
+func convolveAVX2(sums Matrix, weights Matrix, bias Matrix, x Ptr, taps []Tap, rows int, cols int)
 
 func columnMaxAVX512(peaks Ptr, x Matrix, rows int, cols int)
 
@@ -24,7 +24,9 @@ func findBeyondAVX512(places Ptr, x Ptr, n int, bound float32, above bool) (foun
 
 func massAboveAVX512(x Ptr, n int, bound float32, peak float32, scale float32) (mass float32)
 
-func correlateAVX512(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
+func convolveAVX512(sums Matrix, weights Matrix, bias Matrix, x Ptr, taps []Tap, rows int, cols int)
+
+func alternate(dst Matrix, src Matrix, rows int, cols int)
 
 func hide(x Matrix, keep Matrix, rows int, cols int)
 

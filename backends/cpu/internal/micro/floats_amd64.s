@@ -423,83 +423,1373 @@ DATA edge<>+56(SB)/4, $0x00000000
 DATA edge<>+60(SB)/4, $0x00000000
 GLOBL edge<>(SB), RODATA|NOPTR, $64
 
-// func correlateAVX2(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
+// func convolveAVX2(sums Matrix, weights Matrix, bias Matrix, x Ptr, taps []Tap, rows int, cols int)
 // Requires: AVX, FMA3
-TEXT ·correlateAVX2(SB), $0-92
-loop18:
-	MOVQ x_At+24(FP), AX
-	MOVQ AX, CX
-	ADDQ x_Row+32(FP), CX
-	MOVQ CX, DX
-	ADDQ x_Row+32(FP), DX
-	MOVQ DX, BX
-	ADDQ x_Row+32(FP), BX
-	MOVQ BX, SI
-	ADDQ x_Row+32(FP), SI
-	MOVQ SI, DI
-	ADDQ x_Row+32(FP), DI
-	MOVQ DI, R8
-	ADDQ x_Row+32(FP), R8
-	MOVQ R8, R9
-	ADDQ x_Row+32(FP), R9
-	XORQ R10, R10
-	MOVQ cols+56(FP), R11
+TEXT ·convolveAVX2(SB), $0-120
+	CMPQ rows+104(FP), $0x00000006
+	JNE  skip18
+	CMPQ cols+112(FP), $0x00000009
+	JL   done20
 
-loop19:
-	VBROADCASTSS bias+88(FP), Y0
-	VBROADCASTSS bias+88(FP), Y1
-	VBROADCASTSS bias+88(FP), Y2
-	VBROADCASTSS bias+88(FP), Y3
-	VBROADCASTSS bias+88(FP), Y4
-	VBROADCASTSS bias+88(FP), Y5
-	VBROADCASTSS bias+88(FP), Y6
-	VBROADCASTSS bias+88(FP), Y7
-	MOVQ         taps_base+64(FP), R12
-	MOVQ         taps_len+72(FP), R13
+while19:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   SI, DI
+	ADDQ   weights_Row+32(FP), DI
+	MOVQ   x+72(FP), R8
+	MOVQ   taps_base+80(FP), R11
+	MOVQ   taps_len+88(FP), R12
+	CMPQ   R12, $0x00000001
+	JL     done22
 
-loop20:
-	MOVLQSX      (R12), R14
-	ADDQ         R10, R14
-	VBROADCASTSS 4(R12), Y8
-	VFMADD231PS  (AX)(R14*1), Y8, Y0
-	VFMADD231PS  (CX)(R14*1), Y8, Y1
-	VFMADD231PS  (DX)(R14*1), Y8, Y2
-	VFMADD231PS  (BX)(R14*1), Y8, Y3
-	VFMADD231PS  (SI)(R14*1), Y8, Y4
-	VFMADD231PS  (DI)(R14*1), Y8, Y5
-	VFMADD231PS  (R8)(R14*1), Y8, Y6
-	VFMADD231PS  (R9)(R14*1), Y8, Y7
-	ADDQ         $0x08, R12
-	SUBQ         $0x00000001, R13
-	JG           loop20
-	MOVQ         sums_At+0(FP), R12
-	VMOVUPS      Y0, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Y1, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Y2, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Y3, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Y4, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Y5, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Y6, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Y7, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	ADDQ         $0x20, R10
-	SUBQ         $0x00000008, R11
-	JG           loop19
-	MOVQ         x_Row+32(FP), AX
-	IMUL3Q       $0x00000008, AX, AX
-	ADDQ         AX, x_At+24(FP)
-	MOVQ         sums_Row+8(FP), AX
-	IMUL3Q       $0x00000008, AX, AX
-	ADDQ         AX, sums_At+0(FP)
-	SUBQ         $0x00000008, rows+48(FP)
-	JG           loop18
+while21:
+	MOVLQSX      (R11), R9
+	MOVLQSX      4(R11), R10
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y13
+	VMOVUPS      32(R9), Y14
+	VBROADCASTSS (AX)(R10*1), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (CX)(R10*1), Y12
+	VFMADD231PS  Y13, Y12, Y2
+	VFMADD231PS  Y14, Y12, Y3
+	VBROADCASTSS (DX)(R10*1), Y12
+	VFMADD231PS  Y13, Y12, Y4
+	VFMADD231PS  Y14, Y12, Y5
+	VBROADCASTSS (BX)(R10*1), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VBROADCASTSS (SI)(R10*1), Y12
+	VFMADD231PS  Y13, Y12, Y8
+	VFMADD231PS  Y14, Y12, Y9
+	VBROADCASTSS (DI)(R10*1), Y12
+	VFMADD231PS  Y13, Y12, Y10
+	VFMADD231PS  Y14, Y12, Y11
+	ADDQ         $0x08, R11
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          while21
+
+done22:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y12, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      Y6, (AX)
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      Y7, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      Y8, (AX)
+	VADDPS       Y12, Y9, Y9
+	VMOVUPS      Y9, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y12
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      Y10, (AX)
+	VADDPS       Y12, Y11, Y11
+	VMOVUPS      Y11, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000009
+	JGE          while19
+
+done20:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done24
+
+while23:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   SI, DI
+	ADDQ   weights_Row+32(FP), DI
+	MOVQ   x+72(FP), R8
+	MOVQ   taps_base+80(FP), R11
+	MOVQ   taps_len+88(FP), R12
+	CMPQ   R12, $0x00000001
+	JL     done26
+
+while25:
+	MOVLQSX      (R11), R9
+	MOVLQSX      4(R11), R10
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y7
+	VBROADCASTSS (AX)(R10*1), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS (CX)(R10*1), Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VBROADCASTSS (DX)(R10*1), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VBROADCASTSS (BX)(R10*1), Y6
+	VFMADD231PS  Y7, Y6, Y3
+	VBROADCASTSS (SI)(R10*1), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS (DI)(R10*1), Y6
+	VFMADD231PS  Y7, Y6, Y5
+	ADDQ         $0x08, R11
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          while25
+
+done26:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y1, Y1
+	VMOVUPS      Y1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y3, Y3
+	VMOVUPS      Y3, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000020, sums_At+0(FP)
+	ADDQ         $0x00000020, x+72(FP)
+	SUBQ         $0x00000008, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while23
+
+done24:
+	VZEROUPPER
+	RET
+
+skip18:
+	CMPQ rows+104(FP), $0x00000005
+	JNE  skip27
+	CMPQ cols+112(FP), $0x00000009
+	JL   done29
+
+while28:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   x+72(FP), DI
+	MOVQ   taps_base+80(FP), R10
+	MOVQ   taps_len+88(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     done31
+
+while30:
+	MOVLQSX      (R10), R8
+	MOVLQSX      4(R10), R9
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Y11
+	VMOVUPS      32(R8), Y12
+	VBROADCASTSS (AX)(R9*1), Y10
+	VFMADD231PS  Y11, Y10, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VBROADCASTSS (CX)(R9*1), Y10
+	VFMADD231PS  Y11, Y10, Y2
+	VFMADD231PS  Y12, Y10, Y3
+	VBROADCASTSS (DX)(R9*1), Y10
+	VFMADD231PS  Y11, Y10, Y4
+	VFMADD231PS  Y12, Y10, Y5
+	VBROADCASTSS (BX)(R9*1), Y10
+	VFMADD231PS  Y11, Y10, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VBROADCASTSS (SI)(R9*1), Y10
+	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y12, Y10, Y9
+	ADDQ         $0x08, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          while30
+
+done31:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y10
+	VADDPS       Y10, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y10, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y10
+	VADDPS       Y10, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VADDPS       Y10, Y3, Y3
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y10
+	VADDPS       Y10, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	VADDPS       Y10, Y5, Y5
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y10
+	VADDPS       Y10, Y6, Y6
+	VMOVUPS      Y6, (AX)
+	VADDPS       Y10, Y7, Y7
+	VMOVUPS      Y7, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y10
+	VADDPS       Y10, Y8, Y8
+	VMOVUPS      Y8, (AX)
+	VADDPS       Y10, Y9, Y9
+	VMOVUPS      Y9, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000009
+	JGE          while28
+
+done29:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done33
+
+while32:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   x+72(FP), DI
+	MOVQ   taps_base+80(FP), R10
+	MOVQ   taps_len+88(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     done35
+
+while34:
+	MOVLQSX      (R10), R8
+	MOVLQSX      4(R10), R9
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Y6
+	VBROADCASTSS (AX)(R9*1), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS (CX)(R9*1), Y5
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (DX)(R9*1), Y5
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS (BX)(R9*1), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS (SI)(R9*1), Y5
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x08, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          while34
+
+done35:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y5
+	VADDPS       Y5, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y5
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      Y1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y5
+	VADDPS       Y5, Y3, Y3
+	VMOVUPS      Y3, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000020, sums_At+0(FP)
+	ADDQ         $0x00000020, x+72(FP)
+	SUBQ         $0x00000008, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while32
+
+done33:
+	VZEROUPPER
+	RET
+
+skip27:
+	CMPQ rows+104(FP), $0x00000004
+	JNE  skip36
+	CMPQ cols+112(FP), $0x00000009
+	JL   done38
+
+while37:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   x+72(FP), SI
+	MOVQ   taps_base+80(FP), R9
+	MOVQ   taps_len+88(FP), R10
+	CMPQ   R10, $0x00000001
+	JL     done40
+
+while39:
+	MOVLQSX      (R9), DI
+	MOVLQSX      4(R9), R8
+	ADDQ         SI, DI
+	VMOVUPS      (DI), Y9
+	VMOVUPS      32(DI), Y10
+	VBROADCASTSS (AX)(R8*1), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS (CX)(R8*1), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS (DX)(R8*1), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS (BX)(R8*1), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	ADDQ         $0x08, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          while39
+
+done40:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y8, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VADDPS       Y8, Y3, Y3
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y8
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	VADDPS       Y8, Y5, Y5
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y8
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      Y6, (AX)
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      Y7, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000009
+	JGE          while37
+
+done38:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done42
+
+while41:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   x+72(FP), SI
+	MOVQ   taps_base+80(FP), R9
+	MOVQ   taps_len+88(FP), R10
+	CMPQ   R10, $0x00000001
+	JL     done44
+
+while43:
+	MOVLQSX      (R9), DI
+	MOVLQSX      4(R9), R8
+	ADDQ         SI, DI
+	VMOVUPS      (DI), Y5
+	VBROADCASTSS (AX)(R8*1), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (CX)(R8*1), Y4
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (DX)(R8*1), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (BX)(R8*1), Y4
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $0x08, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          while43
+
+done44:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      Y1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y4
+	VADDPS       Y4, Y3, Y3
+	VMOVUPS      Y3, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000020, sums_At+0(FP)
+	ADDQ         $0x00000020, x+72(FP)
+	SUBQ         $0x00000008, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while41
+
+done42:
+	VZEROUPPER
+	RET
+
+skip36:
+	CMPQ rows+104(FP), $0x00000003
+	JNE  skip45
+	CMPQ cols+112(FP), $0x00000009
+	JL   done47
+
+while46:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   x+72(FP), BX
+	MOVQ   taps_base+80(FP), R8
+	MOVQ   taps_len+88(FP), R9
+	CMPQ   R9, $0x00000001
+	JL     done49
+
+while48:
+	MOVLQSX      (R8), SI
+	MOVLQSX      4(R8), DI
+	ADDQ         BX, SI
+	VMOVUPS      (SI), Y7
+	VMOVUPS      32(SI), Y8
+	VBROADCASTSS (AX)(DI*1), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS (CX)(DI*1), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS (DX)(DI*1), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	ADDQ         $0x08, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          while48
+
+done49:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y6, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VADDPS       Y6, Y3, Y3
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000009
+	JGE          while46
+
+done47:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done51
+
+while50:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   x+72(FP), BX
+	MOVQ   taps_base+80(FP), R8
+	MOVQ   taps_len+88(FP), R9
+	CMPQ   R9, $0x00000001
+	JL     done53
+
+while52:
+	MOVLQSX      (R8), SI
+	MOVLQSX      4(R8), DI
+	ADDQ         BX, SI
+	VMOVUPS      (SI), Y4
+	VBROADCASTSS (AX)(DI*1), Y3
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (CX)(DI*1), Y3
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (DX)(DI*1), Y3
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x08, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          while52
+
+done53:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y3
+	VADDPS       Y3, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      Y1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y3
+	VADDPS       Y3, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000020, sums_At+0(FP)
+	ADDQ         $0x00000020, x+72(FP)
+	SUBQ         $0x00000008, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while50
+
+done51:
+	VZEROUPPER
+	RET
+
+skip45:
+	CMPQ rows+104(FP), $0x00000002
+	JNE  skip54
+	CMPQ cols+112(FP), $0x00000019
+	JL   done56
+
+while55:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done58
+
+while57:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VMOVUPS      64(BX), Y11
+	VMOVUPS      96(BX), Y12
+	VBROADCASTSS (AX)(SI*1), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y11, Y8, Y2
+	VFMADD231PS  Y12, Y8, Y3
+	VBROADCASTSS (CX)(SI*1), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VFMADD231PS  Y11, Y8, Y6
+	VFMADD231PS  Y12, Y8, Y7
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while57
+
+done58:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y8, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       Y8, Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y8
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	VADDPS       Y8, Y5, Y5
+	VMOVUPS      Y5, 32(AX)
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      Y6, 64(AX)
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      Y7, 96(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000019
+	JGE          while55
+
+done56:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done60
+
+while59:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done62
+
+while61:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VMOVUPS      64(BX), Y9
+	VBROADCASTSS (AX)(SI*1), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VFMADD231PS  Y9, Y6, Y2
+	VBROADCASTSS (CX)(SI*1), Y6
+	VFMADD231PS  Y7, Y6, Y3
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y9, Y6, Y5
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while61
+
+done62:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y6, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y3, Y3
+	VMOVUPS      Y3, (AX)
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, 32(AX)
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000060, sums_At+0(FP)
+	ADDQ         $0x00000060, x+72(FP)
+	SUBQ         $0x00000018, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while59
+
+done60:
+	CMPQ cols+112(FP), $0x00000009
+	JL   done64
+
+while63:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done66
+
+while65:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VBROADCASTSS (AX)(SI*1), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VFMADD231PS  Y6, Y4, Y1
+	VBROADCASTSS (CX)(SI*1), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y6, Y4, Y3
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while65
+
+done66:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      Y2, (AX)
+	VADDPS       Y4, Y3, Y3
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000009
+	JGE          while63
+
+done64:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done68
+
+while67:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done70
+
+while69:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Y3
+	VBROADCASTSS (AX)(SI*1), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (CX)(SI*1), Y2
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while69
+
+done70:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Y2
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000020, sums_At+0(FP)
+	ADDQ         $0x00000020, x+72(FP)
+	SUBQ         $0x00000008, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while67
+
+done68:
+	VZEROUPPER
+	RET
+
+skip54:
+	CMPQ cols+112(FP), $0x00000039
+	JL   done72
+
+while71:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done74
+
+while73:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y8
+	VFMADD231PS  (DX), Y8, Y0
+	VFMADD231PS  32(DX), Y8, Y1
+	VFMADD231PS  64(DX), Y8, Y2
+	VFMADD231PS  96(DX), Y8, Y3
+	VFMADD231PS  128(DX), Y8, Y4
+	VFMADD231PS  160(DX), Y8, Y5
+	VFMADD231PS  192(DX), Y8, Y6
+	VFMADD231PS  224(DX), Y8, Y7
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while73
+
+done74:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y8, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       Y8, Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      Y4, 128(AX)
+	VADDPS       Y8, Y5, Y5
+	VMOVUPS      Y5, 160(AX)
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      Y6, 192(AX)
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      Y7, 224(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000100, sums_At+0(FP)
+	ADDQ         $0x00000100, x+72(FP)
+	SUBQ         $0x00000040, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000039
+	JGE          while71
+
+done72:
+	CMPQ cols+112(FP), $0x00000031
+	JL   done76
+
+while75:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done78
+
+while77:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y7
+	VFMADD231PS  (DX), Y7, Y0
+	VFMADD231PS  32(DX), Y7, Y1
+	VFMADD231PS  64(DX), Y7, Y2
+	VFMADD231PS  96(DX), Y7, Y3
+	VFMADD231PS  128(DX), Y7, Y4
+	VFMADD231PS  160(DX), Y7, Y5
+	VFMADD231PS  192(DX), Y7, Y6
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while77
+
+done78:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y7
+	VADDPS       Y7, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y7, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       Y7, Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VADDPS       Y7, Y4, Y4
+	VMOVUPS      Y4, 128(AX)
+	VADDPS       Y7, Y5, Y5
+	VMOVUPS      Y5, 160(AX)
+	VADDPS       Y7, Y6, Y6
+	VMOVUPS      Y6, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000e0, sums_At+0(FP)
+	ADDQ         $0x000000e0, x+72(FP)
+	SUBQ         $0x00000038, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000031
+	JGE          while75
+
+done76:
+	CMPQ cols+112(FP), $0x00000029
+	JL   done80
+
+while79:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done82
+
+while81:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y6
+	VFMADD231PS  (DX), Y6, Y0
+	VFMADD231PS  32(DX), Y6, Y1
+	VFMADD231PS  64(DX), Y6, Y2
+	VFMADD231PS  96(DX), Y6, Y3
+	VFMADD231PS  128(DX), Y6, Y4
+	VFMADD231PS  160(DX), Y6, Y5
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while81
+
+done82:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y6, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       Y6, Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, 128(AX)
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 160(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000c0, sums_At+0(FP)
+	ADDQ         $0x000000c0, x+72(FP)
+	SUBQ         $0x00000030, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000029
+	JGE          while79
+
+done80:
+	CMPQ cols+112(FP), $0x00000021
+	JL   done84
+
+while83:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done86
+
+while85:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y5
+	VFMADD231PS  (DX), Y5, Y0
+	VFMADD231PS  32(DX), Y5, Y1
+	VFMADD231PS  64(DX), Y5, Y2
+	VFMADD231PS  96(DX), Y5, Y3
+	VFMADD231PS  128(DX), Y5, Y4
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while85
+
+done86:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y5
+	VADDPS       Y5, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       Y5, Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000a0, sums_At+0(FP)
+	ADDQ         $0x000000a0, x+72(FP)
+	SUBQ         $0x00000028, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000021
+	JGE          while83
+
+done84:
+	CMPQ cols+112(FP), $0x00000019
+	JL   done88
+
+while87:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done90
+
+while89:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y4
+	VFMADD231PS  (DX), Y4, Y0
+	VFMADD231PS  32(DX), Y4, Y1
+	VFMADD231PS  64(DX), Y4, Y2
+	VFMADD231PS  96(DX), Y4, Y3
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while89
+
+done90:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       Y4, Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000019
+	JGE          while87
+
+done88:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done92
+
+while91:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done94
+
+while93:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y3
+	VFMADD231PS  (DX), Y3, Y0
+	VFMADD231PS  32(DX), Y3, Y1
+	VFMADD231PS  64(DX), Y3, Y2
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while93
+
+done94:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y3
+	VADDPS       Y3, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000060, sums_At+0(FP)
+	ADDQ         $0x00000060, x+72(FP)
+	SUBQ         $0x00000018, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while91
+
+done92:
+	CMPQ cols+112(FP), $0x00000009
+	JL   done96
+
+while95:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done98
+
+while97:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y2
+	VFMADD231PS  (DX), Y2, Y0
+	VFMADD231PS  32(DX), Y2, Y1
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while97
+
+done98:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000009
+	JGE          while95
+
+done96:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done100
+
+while99:
+	VXORPS Y0, Y0, Y0
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done102
+
+while101:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Y1
+	VFMADD231PS  (DX), Y1, Y0
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while101
+
+done102:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000020, sums_At+0(FP)
+	ADDQ         $0x00000020, x+72(FP)
+	SUBQ         $0x00000008, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while99
+
+done100:
 	VZEROUPPER
 	RET
 
@@ -509,7 +1799,7 @@ TEXT ·columnMaxAVX512(SB), $0-48
 	XORQ AX, AX
 	MOVQ cols+40(FP), CX
 
-loop21:
+loop103:
 	MOVQ    peaks+0(FP), DX
 	VMOVUPS (DX)(AX*1), Z0
 	MOVQ    x_At+8(FP), DX
@@ -517,17 +1807,17 @@ loop21:
 	ADDQ    AX, DX
 	MOVQ    rows+32(FP), SI
 
-loop22:
+loop104:
 	VMOVUPS (DX), Z2
 	VMAXPS  Z0, Z2, Z0
 	ADDQ    BX, DX
 	SUBQ    $0x00000001, SI
-	JG      loop22
+	JG      loop104
 	MOVQ    peaks+0(FP), DX
 	VMOVUPS Z0, (DX)(AX*1)
 	ADDQ    $0x40, AX
 	SUBQ    $0x00000010, CX
-	JG      loop21
+	JG      loop103
 	VZEROUPPER
 	RET
 
@@ -548,7 +1838,7 @@ TEXT ·columnExpAVX512(SB), $0-60
 	XORQ         AX, AX
 	MOVQ         cols+48(FP), CX
 
-loop23:
+loop105:
 	MOVQ    peaks+32(FP), DX
 	VMOVUPS (DX)(AX*1), Z2
 	VXORPS  Z0, Z0, Z0
@@ -557,7 +1847,7 @@ loop23:
 	ADDQ    AX, DX
 	MOVQ    rows+40(FP), SI
 
-loop24:
+loop106:
 	VMOVUPS     (DX), Z4
 	VSUBPS      Z2, Z4, Z4
 	VMULPS      Z7, Z4, Z4
@@ -577,13 +1867,13 @@ loop24:
 	VADDPS      Z4, Z0, Z0
 	ADDQ        BX, DX
 	SUBQ        $0x00000001, SI
-	JG          loop24
+	JG          loop106
 	MOVQ        sums+0(FP), DX
 	VADDPS      (DX)(AX*1), Z0, Z0
 	VMOVUPS     Z0, (DX)(AX*1)
 	ADDQ        $0x40, AX
 	SUBQ        $0x00000010, CX
-	JG          loop23
+	JG          loop105
 	VZEROUPPER
 	RET
 
@@ -593,7 +1883,7 @@ TEXT ·columnScaleAVX512(SB), $0-48
 	XORQ AX, AX
 	MOVQ cols+40(FP), CX
 
-loop25:
+loop107:
 	MOVQ    factors+24(FP), DX
 	VMOVUPS (DX)(AX*1), Z0
 	MOVQ    x_At+0(FP), DX
@@ -601,15 +1891,15 @@ loop25:
 	ADDQ    AX, DX
 	MOVQ    rows+32(FP), SI
 
-loop26:
+loop108:
 	VMULPS  (DX), Z0, Z2
 	VMOVUPS Z2, (DX)
 	ADDQ    BX, DX
 	SUBQ    $0x00000001, SI
-	JG      loop26
+	JG      loop108
 	ADDQ    $0x40, AX
 	SUBQ    $0x00000010, CX
-	JG      loop25
+	JG      loop107
 	VZEROUPPER
 	RET
 
@@ -623,9 +1913,9 @@ TEXT ·findBeyondAVX512(SB), $0-40
 	XORQ         BX, BX
 	XORQ         SI, SI
 	CMPB         above+28(FP), $0x00
-	JE           skip27
+	JE           skip109
 
-loop28:
+loop110:
 	XORQ       DI, DI
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
@@ -652,31 +1942,31 @@ loop28:
 	SHLQ       $0x30, R8
 	ORQ        R8, DI
 	CMPQ       DX, $0x40
-	JGE        skip29
+	JGE        skip111
 	BZHIQ      DX, DI, DI
 
-skip29:
+skip111:
 	TESTQ DI, DI
-	JE    skip30
+	JE    skip112
 
-next31:
+next113:
 	TZCNTQ DI, R8
 	ADDQ   BX, R8
 	MOVL   R8, (CX)(SI*4)
 	INCQ   SI
 	BLSRQ  DI, DI
-	JNE    next31
+	JNE    next113
 
-skip30:
+skip112:
 	ADDQ $0x40, BX
 	SUBQ $0x00000040, DX
-	JG   loop28
+	JG   loop110
 	MOVQ SI, found+32(FP)
 	VZEROUPPER
 	RET
 
-skip27:
-loop32:
+skip109:
+loop114:
 	XORQ       DI, DI
 	PREFETCHT0 2048(AX)(BX*4)
 	VMOVUPS    (AX)(BX*4), Z1
@@ -703,25 +1993,25 @@ loop32:
 	SHLQ       $0x30, R8
 	ORQ        R8, DI
 	CMPQ       DX, $0x40
-	JGE        skip33
+	JGE        skip115
 	BZHIQ      DX, DI, DI
 
-skip33:
+skip115:
 	TESTQ DI, DI
-	JE    skip34
+	JE    skip116
 
-next35:
+next117:
 	TZCNTQ DI, R8
 	ADDQ   BX, R8
 	MOVL   R8, (CX)(SI*4)
 	INCQ   SI
 	BLSRQ  DI, DI
-	JNE    next35
+	JNE    next117
 
-skip34:
+skip116:
 	ADDQ $0x40, BX
 	SUBQ $0x00000040, DX
-	JG   loop32
+	JG   loop114
 	MOVQ SI, found+32(FP)
 	VZEROUPPER
 	RET
@@ -746,9 +2036,9 @@ TEXT ·massAboveAVX512(SB), $0-36
 	MOVQ         x+0(FP), AX
 	MOVQ         n+8(FP), CX
 	CMPQ         CX, $0x00000010
-	JL           done37
+	JL           done119
 
-while36:
+while118:
 	VMOVUPS     (AX), Z1
 	VCMPPS      $0x06, Z3, Z1, K1
 	VSUBPS      Z4, Z1, Z1
@@ -770,9 +2060,9 @@ while36:
 	ADDQ        $0x40, AX
 	SUBQ        $0x00000010, CX
 	CMPQ        CX, $0x00000010
-	JGE         while36
+	JGE         while118
 
-done37:
+done119:
 	VMOVUPS       (AX), Z1
 	VCMPPS        $0x06, Z3, Z1, K1
 	VSUBPS        Z4, Z1, Z1
@@ -808,83 +2098,2371 @@ done37:
 	VZEROUPPER
 	RET
 
-// func correlateAVX512(sums Matrix, x Matrix, rows int, cols int, taps []Tap, bias float32)
-// Requires: AVX, AVX512F
-TEXT ·correlateAVX512(SB), $0-92
-loop38:
-	MOVQ x_At+24(FP), AX
-	MOVQ AX, CX
-	ADDQ x_Row+32(FP), CX
-	MOVQ CX, DX
-	ADDQ x_Row+32(FP), DX
-	MOVQ DX, BX
-	ADDQ x_Row+32(FP), BX
-	MOVQ BX, SI
-	ADDQ x_Row+32(FP), SI
-	MOVQ SI, DI
-	ADDQ x_Row+32(FP), DI
-	MOVQ DI, R8
-	ADDQ x_Row+32(FP), R8
-	MOVQ R8, R9
-	ADDQ x_Row+32(FP), R9
-	XORQ R10, R10
-	MOVQ cols+56(FP), R11
+// func convolveAVX512(sums Matrix, weights Matrix, bias Matrix, x Ptr, taps []Tap, rows int, cols int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·convolveAVX512(SB), $0-120
+	CMPQ rows+104(FP), $0x00000006
+	JNE  skip120
+	CMPQ cols+112(FP), $0x00000031
+	JL   done122
 
-loop39:
-	VBROADCASTSS bias+88(FP), Z0
-	VBROADCASTSS bias+88(FP), Z1
-	VBROADCASTSS bias+88(FP), Z2
-	VBROADCASTSS bias+88(FP), Z3
-	VBROADCASTSS bias+88(FP), Z4
-	VBROADCASTSS bias+88(FP), Z5
-	VBROADCASTSS bias+88(FP), Z6
-	VBROADCASTSS bias+88(FP), Z7
-	MOVQ         taps_base+64(FP), R12
-	MOVQ         taps_len+72(FP), R13
+while121:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   SI, DI
+	ADDQ   weights_Row+32(FP), DI
+	MOVQ   x+72(FP), R8
+	MOVQ   taps_base+80(FP), R11
+	MOVQ   taps_len+88(FP), R12
+	CMPQ   R12, $0x00000001
+	JL     done124
 
-loop40:
-	MOVLQSX      (R12), R14
-	ADDQ         R10, R14
-	VBROADCASTSS 4(R12), Z8
-	VFMADD231PS  (AX)(R14*1), Z8, Z0
-	VFMADD231PS  (CX)(R14*1), Z8, Z1
-	VFMADD231PS  (DX)(R14*1), Z8, Z2
-	VFMADD231PS  (BX)(R14*1), Z8, Z3
-	VFMADD231PS  (SI)(R14*1), Z8, Z4
-	VFMADD231PS  (DI)(R14*1), Z8, Z5
-	VFMADD231PS  (R8)(R14*1), Z8, Z6
-	VFMADD231PS  (R9)(R14*1), Z8, Z7
-	ADDQ         $0x08, R12
-	SUBQ         $0x00000001, R13
-	JG           loop40
-	MOVQ         sums_At+0(FP), R12
-	VMOVUPS      Z0, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Z1, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Z2, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Z3, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Z4, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Z5, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Z6, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	VMOVUPS      Z7, (R12)(R10*1)
-	ADDQ         sums_Row+8(FP), R12
-	ADDQ         $0x40, R10
-	SUBQ         $0x00000010, R11
-	JG           loop39
-	MOVQ         x_Row+32(FP), AX
-	IMUL3Q       $0x00000008, AX, AX
-	ADDQ         AX, x_At+24(FP)
-	MOVQ         sums_Row+8(FP), AX
-	IMUL3Q       $0x00000008, AX, AX
-	ADDQ         AX, sums_At+0(FP)
-	SUBQ         $0x00000008, rows+48(FP)
-	JG           loop38
+while123:
+	MOVLQSX      (R11), R9
+	MOVLQSX      4(R11), R10
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z25
+	VMOVUPS      64(R9), Z26
+	VMOVUPS      128(R9), Z27
+	VMOVUPS      192(R9), Z28
+	VBROADCASTSS (AX)(R10*1), Z24
+	VFMADD231PS  Z25, Z24, Z0
+	VFMADD231PS  Z26, Z24, Z1
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z28, Z24, Z3
+	VBROADCASTSS (CX)(R10*1), Z24
+	VFMADD231PS  Z25, Z24, Z4
+	VFMADD231PS  Z26, Z24, Z5
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z28, Z24, Z7
+	VBROADCASTSS (DX)(R10*1), Z24
+	VFMADD231PS  Z25, Z24, Z8
+	VFMADD231PS  Z26, Z24, Z9
+	VFMADD231PS  Z27, Z24, Z10
+	VFMADD231PS  Z28, Z24, Z11
+	VBROADCASTSS (BX)(R10*1), Z24
+	VFMADD231PS  Z25, Z24, Z12
+	VFMADD231PS  Z26, Z24, Z13
+	VFMADD231PS  Z27, Z24, Z14
+	VFMADD231PS  Z28, Z24, Z15
+	VBROADCASTSS (SI)(R10*1), Z24
+	VFMADD231PS  Z25, Z24, Z16
+	VFMADD231PS  Z26, Z24, Z17
+	VFMADD231PS  Z27, Z24, Z18
+	VFMADD231PS  Z28, Z24, Z19
+	VBROADCASTSS (DI)(R10*1), Z24
+	VFMADD231PS  Z25, Z24, Z20
+	VFMADD231PS  Z26, Z24, Z21
+	VFMADD231PS  Z27, Z24, Z22
+	VFMADD231PS  Z28, Z24, Z23
+	ADDQ         $0x08, R11
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          while123
+
+done124:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z24
+	VADDPS       Z24, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z24, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z24, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z24, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z24
+	VADDPS       Z24, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z24, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	VADDPS       Z24, Z6, Z6
+	VMOVUPS      Z6, 128(AX)
+	VADDPS       Z24, Z7, Z7
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z24
+	VADDPS       Z24, Z8, Z8
+	VMOVUPS      Z8, (AX)
+	VADDPS       Z24, Z9, Z9
+	VMOVUPS      Z9, 64(AX)
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS      Z10, 128(AX)
+	VADDPS       Z24, Z11, Z11
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z24
+	VADDPS       Z24, Z12, Z12
+	VMOVUPS      Z12, (AX)
+	VADDPS       Z24, Z13, Z13
+	VMOVUPS      Z13, 64(AX)
+	VADDPS       Z24, Z14, Z14
+	VMOVUPS      Z14, 128(AX)
+	VADDPS       Z24, Z15, Z15
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z24
+	VADDPS       Z24, Z16, Z16
+	VMOVUPS      Z16, (AX)
+	VADDPS       Z24, Z17, Z17
+	VMOVUPS      Z17, 64(AX)
+	VADDPS       Z24, Z18, Z18
+	VMOVUPS      Z18, 128(AX)
+	VADDPS       Z24, Z19, Z19
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z24
+	VADDPS       Z24, Z20, Z20
+	VMOVUPS      Z20, (AX)
+	VADDPS       Z24, Z21, Z21
+	VMOVUPS      Z21, 64(AX)
+	VADDPS       Z24, Z22, Z22
+	VMOVUPS      Z22, 128(AX)
+	VADDPS       Z24, Z23, Z23
+	VMOVUPS      Z23, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000100, sums_At+0(FP)
+	ADDQ         $0x00000100, x+72(FP)
+	SUBQ         $0x00000040, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000031
+	JGE          while121
+
+done122:
+	CMPQ cols+112(FP), $0x00000021
+	JL   done126
+
+while125:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   SI, DI
+	ADDQ   weights_Row+32(FP), DI
+	MOVQ   x+72(FP), R8
+	MOVQ   taps_base+80(FP), R11
+	MOVQ   taps_len+88(FP), R12
+	CMPQ   R12, $0x00000001
+	JL     done128
+
+while127:
+	MOVLQSX      (R11), R9
+	MOVLQSX      4(R11), R10
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z19
+	VMOVUPS      64(R9), Z20
+	VMOVUPS      128(R9), Z21
+	VBROADCASTSS (AX)(R10*1), Z18
+	VFMADD231PS  Z19, Z18, Z0
+	VFMADD231PS  Z20, Z18, Z1
+	VFMADD231PS  Z21, Z18, Z2
+	VBROADCASTSS (CX)(R10*1), Z18
+	VFMADD231PS  Z19, Z18, Z3
+	VFMADD231PS  Z20, Z18, Z4
+	VFMADD231PS  Z21, Z18, Z5
+	VBROADCASTSS (DX)(R10*1), Z18
+	VFMADD231PS  Z19, Z18, Z6
+	VFMADD231PS  Z20, Z18, Z7
+	VFMADD231PS  Z21, Z18, Z8
+	VBROADCASTSS (BX)(R10*1), Z18
+	VFMADD231PS  Z19, Z18, Z9
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z21, Z18, Z11
+	VBROADCASTSS (SI)(R10*1), Z18
+	VFMADD231PS  Z19, Z18, Z12
+	VFMADD231PS  Z20, Z18, Z13
+	VFMADD231PS  Z21, Z18, Z14
+	VBROADCASTSS (DI)(R10*1), Z18
+	VFMADD231PS  Z19, Z18, Z15
+	VFMADD231PS  Z20, Z18, Z16
+	VFMADD231PS  Z21, Z18, Z17
+	ADDQ         $0x08, R11
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          while127
+
+done128:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z18
+	VADDPS       Z18, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z18, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z18, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z18
+	VADDPS       Z18, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	VADDPS       Z18, Z4, Z4
+	VMOVUPS      Z4, 64(AX)
+	VADDPS       Z18, Z5, Z5
+	VMOVUPS      Z5, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z18
+	VADDPS       Z18, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	VADDPS       Z18, Z7, Z7
+	VMOVUPS      Z7, 64(AX)
+	VADDPS       Z18, Z8, Z8
+	VMOVUPS      Z8, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z18
+	VADDPS       Z18, Z9, Z9
+	VMOVUPS      Z9, (AX)
+	VADDPS       Z18, Z10, Z10
+	VMOVUPS      Z10, 64(AX)
+	VADDPS       Z18, Z11, Z11
+	VMOVUPS      Z11, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z18
+	VADDPS       Z18, Z12, Z12
+	VMOVUPS      Z12, (AX)
+	VADDPS       Z18, Z13, Z13
+	VMOVUPS      Z13, 64(AX)
+	VADDPS       Z18, Z14, Z14
+	VMOVUPS      Z14, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z18
+	VADDPS       Z18, Z15, Z15
+	VMOVUPS      Z15, (AX)
+	VADDPS       Z18, Z16, Z16
+	VMOVUPS      Z16, 64(AX)
+	VADDPS       Z18, Z17, Z17
+	VMOVUPS      Z17, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000c0, sums_At+0(FP)
+	ADDQ         $0x000000c0, x+72(FP)
+	SUBQ         $0x00000030, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000021
+	JGE          while125
+
+done126:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done130
+
+while129:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   SI, DI
+	ADDQ   weights_Row+32(FP), DI
+	MOVQ   x+72(FP), R8
+	MOVQ   taps_base+80(FP), R11
+	MOVQ   taps_len+88(FP), R12
+	CMPQ   R12, $0x00000001
+	JL     done132
+
+while131:
+	MOVLQSX      (R11), R9
+	MOVLQSX      4(R11), R10
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z13
+	VMOVUPS      64(R9), Z14
+	VBROADCASTSS (AX)(R10*1), Z12
+	VFMADD231PS  Z13, Z12, Z0
+	VFMADD231PS  Z14, Z12, Z1
+	VBROADCASTSS (CX)(R10*1), Z12
+	VFMADD231PS  Z13, Z12, Z2
+	VFMADD231PS  Z14, Z12, Z3
+	VBROADCASTSS (DX)(R10*1), Z12
+	VFMADD231PS  Z13, Z12, Z4
+	VFMADD231PS  Z14, Z12, Z5
+	VBROADCASTSS (BX)(R10*1), Z12
+	VFMADD231PS  Z13, Z12, Z6
+	VFMADD231PS  Z14, Z12, Z7
+	VBROADCASTSS (SI)(R10*1), Z12
+	VFMADD231PS  Z13, Z12, Z8
+	VFMADD231PS  Z14, Z12, Z9
+	VBROADCASTSS (DI)(R10*1), Z12
+	VFMADD231PS  Z13, Z12, Z10
+	VFMADD231PS  Z14, Z12, Z11
+	ADDQ         $0x08, R11
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          while131
+
+done132:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z12, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS      Z8, (AX)
+	VADDPS       Z12, Z9, Z9
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z10, Z10
+	VMOVUPS      Z10, (AX)
+	VADDPS       Z12, Z11, Z11
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while129
+
+done130:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done134
+
+while133:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   SI, DI
+	ADDQ   weights_Row+32(FP), DI
+	MOVQ   x+72(FP), R8
+	MOVQ   taps_base+80(FP), R11
+	MOVQ   taps_len+88(FP), R12
+	CMPQ   R12, $0x00000001
+	JL     done136
+
+while135:
+	MOVLQSX      (R11), R9
+	MOVLQSX      4(R11), R10
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z7
+	VBROADCASTSS (AX)(R10*1), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS (CX)(R10*1), Z6
+	VFMADD231PS  Z7, Z6, Z1
+	VBROADCASTSS (DX)(R10*1), Z6
+	VFMADD231PS  Z7, Z6, Z2
+	VBROADCASTSS (BX)(R10*1), Z6
+	VFMADD231PS  Z7, Z6, Z3
+	VBROADCASTSS (SI)(R10*1), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS (DI)(R10*1), Z6
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         $0x08, R11
+	SUBQ         $0x00000001, R12
+	CMPQ         R12, $0x00000001
+	JGE          while135
+
+done136:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      Z1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z5, Z5
+	VMOVUPS      Z5, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while133
+
+done134:
+	VZEROUPPER
+	RET
+
+skip120:
+	CMPQ rows+104(FP), $0x00000005
+	JNE  skip137
+	CMPQ cols+112(FP), $0x00000031
+	JL   done139
+
+while138:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   x+72(FP), DI
+	MOVQ   taps_base+80(FP), R10
+	MOVQ   taps_len+88(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     done141
+
+while140:
+	MOVLQSX      (R10), R8
+	MOVLQSX      4(R10), R9
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z21
+	VMOVUPS      64(R8), Z22
+	VMOVUPS      128(R8), Z23
+	VMOVUPS      192(R8), Z24
+	VBROADCASTSS (AX)(R9*1), Z20
+	VFMADD231PS  Z21, Z20, Z0
+	VFMADD231PS  Z22, Z20, Z1
+	VFMADD231PS  Z23, Z20, Z2
+	VFMADD231PS  Z24, Z20, Z3
+	VBROADCASTSS (CX)(R9*1), Z20
+	VFMADD231PS  Z21, Z20, Z4
+	VFMADD231PS  Z22, Z20, Z5
+	VFMADD231PS  Z23, Z20, Z6
+	VFMADD231PS  Z24, Z20, Z7
+	VBROADCASTSS (DX)(R9*1), Z20
+	VFMADD231PS  Z21, Z20, Z8
+	VFMADD231PS  Z22, Z20, Z9
+	VFMADD231PS  Z23, Z20, Z10
+	VFMADD231PS  Z24, Z20, Z11
+	VBROADCASTSS (BX)(R9*1), Z20
+	VFMADD231PS  Z21, Z20, Z12
+	VFMADD231PS  Z22, Z20, Z13
+	VFMADD231PS  Z23, Z20, Z14
+	VFMADD231PS  Z24, Z20, Z15
+	VBROADCASTSS (SI)(R9*1), Z20
+	VFMADD231PS  Z21, Z20, Z16
+	VFMADD231PS  Z22, Z20, Z17
+	VFMADD231PS  Z23, Z20, Z18
+	VFMADD231PS  Z24, Z20, Z19
+	ADDQ         $0x08, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          while140
+
+done141:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z20
+	VADDPS       Z20, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z20, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z20, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z20, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z20
+	VADDPS       Z20, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z20, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	VADDPS       Z20, Z6, Z6
+	VMOVUPS      Z6, 128(AX)
+	VADDPS       Z20, Z7, Z7
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z20
+	VADDPS       Z20, Z8, Z8
+	VMOVUPS      Z8, (AX)
+	VADDPS       Z20, Z9, Z9
+	VMOVUPS      Z9, 64(AX)
+	VADDPS       Z20, Z10, Z10
+	VMOVUPS      Z10, 128(AX)
+	VADDPS       Z20, Z11, Z11
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z20
+	VADDPS       Z20, Z12, Z12
+	VMOVUPS      Z12, (AX)
+	VADDPS       Z20, Z13, Z13
+	VMOVUPS      Z13, 64(AX)
+	VADDPS       Z20, Z14, Z14
+	VMOVUPS      Z14, 128(AX)
+	VADDPS       Z20, Z15, Z15
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z20
+	VADDPS       Z20, Z16, Z16
+	VMOVUPS      Z16, (AX)
+	VADDPS       Z20, Z17, Z17
+	VMOVUPS      Z17, 64(AX)
+	VADDPS       Z20, Z18, Z18
+	VMOVUPS      Z18, 128(AX)
+	VADDPS       Z20, Z19, Z19
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000100, sums_At+0(FP)
+	ADDQ         $0x00000100, x+72(FP)
+	SUBQ         $0x00000040, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000031
+	JGE          while138
+
+done139:
+	CMPQ cols+112(FP), $0x00000021
+	JL   done143
+
+while142:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   x+72(FP), DI
+	MOVQ   taps_base+80(FP), R10
+	MOVQ   taps_len+88(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     done145
+
+while144:
+	MOVLQSX      (R10), R8
+	MOVLQSX      4(R10), R9
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z16
+	VMOVUPS      64(R8), Z17
+	VMOVUPS      128(R8), Z18
+	VBROADCASTSS (AX)(R9*1), Z15
+	VFMADD231PS  Z16, Z15, Z0
+	VFMADD231PS  Z17, Z15, Z1
+	VFMADD231PS  Z18, Z15, Z2
+	VBROADCASTSS (CX)(R9*1), Z15
+	VFMADD231PS  Z16, Z15, Z3
+	VFMADD231PS  Z17, Z15, Z4
+	VFMADD231PS  Z18, Z15, Z5
+	VBROADCASTSS (DX)(R9*1), Z15
+	VFMADD231PS  Z16, Z15, Z6
+	VFMADD231PS  Z17, Z15, Z7
+	VFMADD231PS  Z18, Z15, Z8
+	VBROADCASTSS (BX)(R9*1), Z15
+	VFMADD231PS  Z16, Z15, Z9
+	VFMADD231PS  Z17, Z15, Z10
+	VFMADD231PS  Z18, Z15, Z11
+	VBROADCASTSS (SI)(R9*1), Z15
+	VFMADD231PS  Z16, Z15, Z12
+	VFMADD231PS  Z17, Z15, Z13
+	VFMADD231PS  Z18, Z15, Z14
+	ADDQ         $0x08, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          while144
+
+done145:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z15
+	VADDPS       Z15, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z15, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z15, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z15
+	VADDPS       Z15, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	VADDPS       Z15, Z4, Z4
+	VMOVUPS      Z4, 64(AX)
+	VADDPS       Z15, Z5, Z5
+	VMOVUPS      Z5, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z15
+	VADDPS       Z15, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	VADDPS       Z15, Z7, Z7
+	VMOVUPS      Z7, 64(AX)
+	VADDPS       Z15, Z8, Z8
+	VMOVUPS      Z8, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z15
+	VADDPS       Z15, Z9, Z9
+	VMOVUPS      Z9, (AX)
+	VADDPS       Z15, Z10, Z10
+	VMOVUPS      Z10, 64(AX)
+	VADDPS       Z15, Z11, Z11
+	VMOVUPS      Z11, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z15
+	VADDPS       Z15, Z12, Z12
+	VMOVUPS      Z12, (AX)
+	VADDPS       Z15, Z13, Z13
+	VMOVUPS      Z13, 64(AX)
+	VADDPS       Z15, Z14, Z14
+	VMOVUPS      Z14, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000c0, sums_At+0(FP)
+	ADDQ         $0x000000c0, x+72(FP)
+	SUBQ         $0x00000030, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000021
+	JGE          while142
+
+done143:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done147
+
+while146:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   x+72(FP), DI
+	MOVQ   taps_base+80(FP), R10
+	MOVQ   taps_len+88(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     done149
+
+while148:
+	MOVLQSX      (R10), R8
+	MOVLQSX      4(R10), R9
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z11
+	VMOVUPS      64(R8), Z12
+	VBROADCASTSS (AX)(R9*1), Z10
+	VFMADD231PS  Z11, Z10, Z0
+	VFMADD231PS  Z12, Z10, Z1
+	VBROADCASTSS (CX)(R9*1), Z10
+	VFMADD231PS  Z11, Z10, Z2
+	VFMADD231PS  Z12, Z10, Z3
+	VBROADCASTSS (DX)(R9*1), Z10
+	VFMADD231PS  Z11, Z10, Z4
+	VFMADD231PS  Z12, Z10, Z5
+	VBROADCASTSS (BX)(R9*1), Z10
+	VFMADD231PS  Z11, Z10, Z6
+	VFMADD231PS  Z12, Z10, Z7
+	VBROADCASTSS (SI)(R9*1), Z10
+	VFMADD231PS  Z11, Z10, Z8
+	VFMADD231PS  Z12, Z10, Z9
+	ADDQ         $0x08, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          while148
+
+done149:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z10
+	VADDPS       Z10, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z10, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z10
+	VADDPS       Z10, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	VADDPS       Z10, Z3, Z3
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z10
+	VADDPS       Z10, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z10, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z10
+	VADDPS       Z10, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	VADDPS       Z10, Z7, Z7
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z10
+	VADDPS       Z10, Z8, Z8
+	VMOVUPS      Z8, (AX)
+	VADDPS       Z10, Z9, Z9
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while146
+
+done147:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done151
+
+while150:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   BX, SI
+	ADDQ   weights_Row+32(FP), SI
+	MOVQ   x+72(FP), DI
+	MOVQ   taps_base+80(FP), R10
+	MOVQ   taps_len+88(FP), R11
+	CMPQ   R11, $0x00000001
+	JL     done153
+
+while152:
+	MOVLQSX      (R10), R8
+	MOVLQSX      4(R10), R9
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z6
+	VBROADCASTSS (AX)(R9*1), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS (CX)(R9*1), Z5
+	VFMADD231PS  Z6, Z5, Z1
+	VBROADCASTSS (DX)(R9*1), Z5
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS (BX)(R9*1), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS (SI)(R9*1), Z5
+	VFMADD231PS  Z6, Z5, Z4
+	ADDQ         $0x08, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          while152
+
+done153:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z5
+	VADDPS       Z5, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      Z1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z5
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while150
+
+done151:
+	VZEROUPPER
+	RET
+
+skip137:
+	CMPQ rows+104(FP), $0x00000004
+	JNE  skip154
+	CMPQ cols+112(FP), $0x00000031
+	JL   done156
+
+while155:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   x+72(FP), SI
+	MOVQ   taps_base+80(FP), R9
+	MOVQ   taps_len+88(FP), R10
+	CMPQ   R10, $0x00000001
+	JL     done158
+
+while157:
+	MOVLQSX      (R9), DI
+	MOVLQSX      4(R9), R8
+	ADDQ         SI, DI
+	VMOVUPS      (DI), Z17
+	VMOVUPS      64(DI), Z18
+	VMOVUPS      128(DI), Z19
+	VMOVUPS      192(DI), Z20
+	VBROADCASTSS (AX)(R8*1), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS (CX)(R8*1), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS (DX)(R8*1), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VBROADCASTSS (BX)(R8*1), Z16
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	ADDQ         $0x08, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          while157
+
+done158:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z16
+	VADDPS       Z16, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z16, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z16, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z16, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z16
+	VADDPS       Z16, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z16, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	VADDPS       Z16, Z6, Z6
+	VMOVUPS      Z6, 128(AX)
+	VADDPS       Z16, Z7, Z7
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z16
+	VADDPS       Z16, Z8, Z8
+	VMOVUPS      Z8, (AX)
+	VADDPS       Z16, Z9, Z9
+	VMOVUPS      Z9, 64(AX)
+	VADDPS       Z16, Z10, Z10
+	VMOVUPS      Z10, 128(AX)
+	VADDPS       Z16, Z11, Z11
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z16
+	VADDPS       Z16, Z12, Z12
+	VMOVUPS      Z12, (AX)
+	VADDPS       Z16, Z13, Z13
+	VMOVUPS      Z13, 64(AX)
+	VADDPS       Z16, Z14, Z14
+	VMOVUPS      Z14, 128(AX)
+	VADDPS       Z16, Z15, Z15
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000100, sums_At+0(FP)
+	ADDQ         $0x00000100, x+72(FP)
+	SUBQ         $0x00000040, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000031
+	JGE          while155
+
+done156:
+	CMPQ cols+112(FP), $0x00000021
+	JL   done160
+
+while159:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   x+72(FP), SI
+	MOVQ   taps_base+80(FP), R9
+	MOVQ   taps_len+88(FP), R10
+	CMPQ   R10, $0x00000001
+	JL     done162
+
+while161:
+	MOVLQSX      (R9), DI
+	MOVLQSX      4(R9), R8
+	ADDQ         SI, DI
+	VMOVUPS      (DI), Z13
+	VMOVUPS      64(DI), Z14
+	VMOVUPS      128(DI), Z15
+	VBROADCASTSS (AX)(R8*1), Z12
+	VFMADD231PS  Z13, Z12, Z0
+	VFMADD231PS  Z14, Z12, Z1
+	VFMADD231PS  Z15, Z12, Z2
+	VBROADCASTSS (CX)(R8*1), Z12
+	VFMADD231PS  Z13, Z12, Z3
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z15, Z12, Z5
+	VBROADCASTSS (DX)(R8*1), Z12
+	VFMADD231PS  Z13, Z12, Z6
+	VFMADD231PS  Z14, Z12, Z7
+	VFMADD231PS  Z15, Z12, Z8
+	VBROADCASTSS (BX)(R8*1), Z12
+	VFMADD231PS  Z13, Z12, Z9
+	VFMADD231PS  Z14, Z12, Z10
+	VFMADD231PS  Z15, Z12, Z11
+	ADDQ         $0x08, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          while161
+
+done162:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z12, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      Z4, 64(AX)
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      Z5, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS      Z7, 64(AX)
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS      Z8, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z9, Z9
+	VMOVUPS      Z9, (AX)
+	VADDPS       Z12, Z10, Z10
+	VMOVUPS      Z10, 64(AX)
+	VADDPS       Z12, Z11, Z11
+	VMOVUPS      Z11, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000c0, sums_At+0(FP)
+	ADDQ         $0x000000c0, x+72(FP)
+	SUBQ         $0x00000030, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000021
+	JGE          while159
+
+done160:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done164
+
+while163:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   x+72(FP), SI
+	MOVQ   taps_base+80(FP), R9
+	MOVQ   taps_len+88(FP), R10
+	CMPQ   R10, $0x00000001
+	JL     done166
+
+while165:
+	MOVLQSX      (R9), DI
+	MOVLQSX      4(R9), R8
+	ADDQ         SI, DI
+	VMOVUPS      (DI), Z9
+	VMOVUPS      64(DI), Z10
+	VBROADCASTSS (AX)(R8*1), Z8
+	VFMADD231PS  Z9, Z8, Z0
+	VFMADD231PS  Z10, Z8, Z1
+	VBROADCASTSS (CX)(R8*1), Z8
+	VFMADD231PS  Z9, Z8, Z2
+	VFMADD231PS  Z10, Z8, Z3
+	VBROADCASTSS (DX)(R8*1), Z8
+	VFMADD231PS  Z9, Z8, Z4
+	VFMADD231PS  Z10, Z8, Z5
+	VBROADCASTSS (BX)(R8*1), Z8
+	VFMADD231PS  Z9, Z8, Z6
+	VFMADD231PS  Z10, Z8, Z7
+	ADDQ         $0x08, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          while165
+
+done166:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	VADDPS       Z8, Z7, Z7
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while163
+
+done164:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done168
+
+while167:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   DX, BX
+	ADDQ   weights_Row+32(FP), BX
+	MOVQ   x+72(FP), SI
+	MOVQ   taps_base+80(FP), R9
+	MOVQ   taps_len+88(FP), R10
+	CMPQ   R10, $0x00000001
+	JL     done170
+
+while169:
+	MOVLQSX      (R9), DI
+	MOVLQSX      4(R9), R8
+	ADDQ         SI, DI
+	VMOVUPS      (DI), Z5
+	VBROADCASTSS (AX)(R8*1), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS (CX)(R8*1), Z4
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS (DX)(R8*1), Z4
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS (BX)(R8*1), Z4
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         $0x08, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          while169
+
+done170:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      Z1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z4
+	VADDPS       Z4, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while167
+
+done168:
+	VZEROUPPER
+	RET
+
+skip154:
+	CMPQ rows+104(FP), $0x00000003
+	JNE  skip171
+	CMPQ cols+112(FP), $0x00000031
+	JL   done173
+
+while172:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   x+72(FP), BX
+	MOVQ   taps_base+80(FP), R8
+	MOVQ   taps_len+88(FP), R9
+	CMPQ   R9, $0x00000001
+	JL     done175
+
+while174:
+	MOVLQSX      (R8), SI
+	MOVLQSX      4(R8), DI
+	ADDQ         BX, SI
+	VMOVUPS      (SI), Z13
+	VMOVUPS      64(SI), Z14
+	VMOVUPS      128(SI), Z15
+	VMOVUPS      192(SI), Z16
+	VBROADCASTSS (AX)(DI*1), Z12
+	VFMADD231PS  Z13, Z12, Z0
+	VFMADD231PS  Z14, Z12, Z1
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z16, Z12, Z3
+	VBROADCASTSS (CX)(DI*1), Z12
+	VFMADD231PS  Z13, Z12, Z4
+	VFMADD231PS  Z14, Z12, Z5
+	VFMADD231PS  Z15, Z12, Z6
+	VFMADD231PS  Z16, Z12, Z7
+	VBROADCASTSS (DX)(DI*1), Z12
+	VFMADD231PS  Z13, Z12, Z8
+	VFMADD231PS  Z14, Z12, Z9
+	VFMADD231PS  Z15, Z12, Z10
+	VFMADD231PS  Z16, Z12, Z11
+	ADDQ         $0x08, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          while174
+
+done175:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z12, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 128(AX)
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z12
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS      Z8, (AX)
+	VADDPS       Z12, Z9, Z9
+	VMOVUPS      Z9, 64(AX)
+	VADDPS       Z12, Z10, Z10
+	VMOVUPS      Z10, 128(AX)
+	VADDPS       Z12, Z11, Z11
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000100, sums_At+0(FP)
+	ADDQ         $0x00000100, x+72(FP)
+	SUBQ         $0x00000040, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000031
+	JGE          while172
+
+done173:
+	CMPQ cols+112(FP), $0x00000021
+	JL   done177
+
+while176:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   x+72(FP), BX
+	MOVQ   taps_base+80(FP), R8
+	MOVQ   taps_len+88(FP), R9
+	CMPQ   R9, $0x00000001
+	JL     done179
+
+while178:
+	MOVLQSX      (R8), SI
+	MOVLQSX      4(R8), DI
+	ADDQ         BX, SI
+	VMOVUPS      (SI), Z10
+	VMOVUPS      64(SI), Z11
+	VMOVUPS      128(SI), Z12
+	VBROADCASTSS (AX)(DI*1), Z9
+	VFMADD231PS  Z10, Z9, Z0
+	VFMADD231PS  Z11, Z9, Z1
+	VFMADD231PS  Z12, Z9, Z2
+	VBROADCASTSS (CX)(DI*1), Z9
+	VFMADD231PS  Z10, Z9, Z3
+	VFMADD231PS  Z11, Z9, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VBROADCASTSS (DX)(DI*1), Z9
+	VFMADD231PS  Z10, Z9, Z6
+	VFMADD231PS  Z11, Z9, Z7
+	VFMADD231PS  Z12, Z9, Z8
+	ADDQ         $0x08, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          while178
+
+done179:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z9
+	VADDPS       Z9, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z9, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z9, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z9
+	VADDPS       Z9, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	VADDPS       Z9, Z4, Z4
+	VMOVUPS      Z4, 64(AX)
+	VADDPS       Z9, Z5, Z5
+	VMOVUPS      Z5, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z9
+	VADDPS       Z9, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	VADDPS       Z9, Z7, Z7
+	VMOVUPS      Z7, 64(AX)
+	VADDPS       Z9, Z8, Z8
+	VMOVUPS      Z8, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000c0, sums_At+0(FP)
+	ADDQ         $0x000000c0, x+72(FP)
+	SUBQ         $0x00000030, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000021
+	JGE          while176
+
+done177:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done181
+
+while180:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   x+72(FP), BX
+	MOVQ   taps_base+80(FP), R8
+	MOVQ   taps_len+88(FP), R9
+	CMPQ   R9, $0x00000001
+	JL     done183
+
+while182:
+	MOVLQSX      (R8), SI
+	MOVLQSX      4(R8), DI
+	ADDQ         BX, SI
+	VMOVUPS      (SI), Z7
+	VMOVUPS      64(SI), Z8
+	VBROADCASTSS (AX)(DI*1), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VFMADD231PS  Z8, Z6, Z1
+	VBROADCASTSS (CX)(DI*1), Z6
+	VFMADD231PS  Z7, Z6, Z2
+	VFMADD231PS  Z8, Z6, Z3
+	VBROADCASTSS (DX)(DI*1), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VFMADD231PS  Z8, Z6, Z5
+	ADDQ         $0x08, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          while182
+
+done183:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z6, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while180
+
+done181:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done185
+
+while184:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   CX, DX
+	ADDQ   weights_Row+32(FP), DX
+	MOVQ   x+72(FP), BX
+	MOVQ   taps_base+80(FP), R8
+	MOVQ   taps_len+88(FP), R9
+	CMPQ   R9, $0x00000001
+	JL     done187
+
+while186:
+	MOVLQSX      (R8), SI
+	MOVLQSX      4(R8), DI
+	ADDQ         BX, SI
+	VMOVUPS      (SI), Z4
+	VBROADCASTSS (AX)(DI*1), Z3
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS (CX)(DI*1), Z3
+	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS (DX)(DI*1), Z3
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         $0x08, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          while186
+
+done187:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS      Z1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z3
+	VADDPS       Z3, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while184
+
+done185:
+	VZEROUPPER
+	RET
+
+skip171:
+	CMPQ rows+104(FP), $0x00000002
+	JNE  skip188
+	CMPQ cols+112(FP), $0x00000031
+	JL   done190
+
+while189:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done192
+
+while191:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Z9
+	VMOVUPS      64(BX), Z10
+	VMOVUPS      128(BX), Z11
+	VMOVUPS      192(BX), Z12
+	VBROADCASTSS (AX)(SI*1), Z8
+	VFMADD231PS  Z9, Z8, Z0
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z11, Z8, Z2
+	VFMADD231PS  Z12, Z8, Z3
+	VBROADCASTSS (CX)(SI*1), Z8
+	VFMADD231PS  Z9, Z8, Z4
+	VFMADD231PS  Z10, Z8, Z5
+	VFMADD231PS  Z11, Z8, Z6
+	VFMADD231PS  Z12, Z8, Z7
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while191
+
+done192:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      Z4, (AX)
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      Z5, 64(AX)
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 128(AX)
+	VADDPS       Z8, Z7, Z7
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000100, sums_At+0(FP)
+	ADDQ         $0x00000100, x+72(FP)
+	SUBQ         $0x00000040, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000031
+	JGE          while189
+
+done190:
+	CMPQ cols+112(FP), $0x00000021
+	JL   done194
+
+while193:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done196
+
+while195:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Z7
+	VMOVUPS      64(BX), Z8
+	VMOVUPS      128(BX), Z9
+	VBROADCASTSS (AX)(SI*1), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VFMADD231PS  Z8, Z6, Z1
+	VFMADD231PS  Z9, Z6, Z2
+	VBROADCASTSS (CX)(SI*1), Z6
+	VFMADD231PS  Z7, Z6, Z3
+	VFMADD231PS  Z8, Z6, Z4
+	VFMADD231PS  Z9, Z6, Z5
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while195
+
+done196:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      Z4, 64(AX)
+	VADDPS       Z6, Z5, Z5
+	VMOVUPS      Z5, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000c0, sums_At+0(FP)
+	ADDQ         $0x000000c0, x+72(FP)
+	SUBQ         $0x00000030, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000021
+	JGE          while193
+
+done194:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done198
+
+while197:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done200
+
+while199:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Z5
+	VMOVUPS      64(BX), Z6
+	VBROADCASTSS (AX)(SI*1), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS (CX)(SI*1), Z4
+	VFMADD231PS  Z5, Z4, Z2
+	VFMADD231PS  Z6, Z4, Z3
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while199
+
+done200:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS      Z2, (AX)
+	VADDPS       Z4, Z3, Z3
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while197
+
+done198:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done202
+
+while201:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   AX, CX
+	ADDQ   weights_Row+32(FP), CX
+	MOVQ   x+72(FP), DX
+	MOVQ   taps_base+80(FP), DI
+	MOVQ   taps_len+88(FP), R8
+	CMPQ   R8, $0x00000001
+	JL     done204
+
+while203:
+	MOVLQSX      (DI), BX
+	MOVLQSX      4(DI), SI
+	ADDQ         DX, BX
+	VMOVUPS      (BX), Z3
+	VBROADCASTSS (AX)(SI*1), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z3, Z2, Z1
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          while203
+
+done204:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	VBROADCASTSS (CX), Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while201
+
+done202:
+	VZEROUPPER
+	RET
+
+skip188:
+	CMPQ cols+112(FP), $0x00000071
+	JL   done206
+
+while205:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done208
+
+while207:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z8
+	VFMADD231PS  (DX), Z8, Z0
+	VFMADD231PS  64(DX), Z8, Z1
+	VFMADD231PS  128(DX), Z8, Z2
+	VFMADD231PS  192(DX), Z8, Z3
+	VFMADD231PS  256(DX), Z8, Z4
+	VFMADD231PS  320(DX), Z8, Z5
+	VFMADD231PS  384(DX), Z8, Z6
+	VFMADD231PS  448(DX), Z8, Z7
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while207
+
+done208:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      Z5, 320(AX)
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 384(AX)
+	VADDPS       Z8, Z7, Z7
+	VMOVUPS      Z7, 448(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000200, sums_At+0(FP)
+	ADDQ         $0x00000200, x+72(FP)
+	SUBQ         $0x00000080, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000071
+	JGE          while205
+
+done206:
+	CMPQ cols+112(FP), $0x00000061
+	JL   done210
+
+while209:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done212
+
+while211:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z7
+	VFMADD231PS  (DX), Z7, Z0
+	VFMADD231PS  64(DX), Z7, Z1
+	VFMADD231PS  128(DX), Z7, Z2
+	VFMADD231PS  192(DX), Z7, Z3
+	VFMADD231PS  256(DX), Z7, Z4
+	VFMADD231PS  320(DX), Z7, Z5
+	VFMADD231PS  384(DX), Z7, Z6
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while211
+
+done212:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z7
+	VADDPS       Z7, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z7, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z7, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z7, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       Z7, Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	VADDPS       Z7, Z5, Z5
+	VMOVUPS      Z5, 320(AX)
+	VADDPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 384(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000001c0, sums_At+0(FP)
+	ADDQ         $0x000001c0, x+72(FP)
+	SUBQ         $0x00000070, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000061
+	JGE          while209
+
+done210:
+	CMPQ cols+112(FP), $0x00000051
+	JL   done214
+
+while213:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done216
+
+while215:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z6
+	VFMADD231PS  (DX), Z6, Z0
+	VFMADD231PS  64(DX), Z6, Z1
+	VFMADD231PS  128(DX), Z6, Z2
+	VFMADD231PS  192(DX), Z6, Z3
+	VFMADD231PS  256(DX), Z6, Z4
+	VFMADD231PS  320(DX), Z6, Z5
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while215
+
+done216:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	VADDPS       Z6, Z5, Z5
+	VMOVUPS      Z5, 320(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000180, sums_At+0(FP)
+	ADDQ         $0x00000180, x+72(FP)
+	SUBQ         $0x00000060, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000051
+	JGE          while213
+
+done214:
+	CMPQ cols+112(FP), $0x00000041
+	JL   done218
+
+while217:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done220
+
+while219:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z5
+	VFMADD231PS  (DX), Z5, Z0
+	VFMADD231PS  64(DX), Z5, Z1
+	VFMADD231PS  128(DX), Z5, Z2
+	VFMADD231PS  192(DX), Z5, Z3
+	VFMADD231PS  256(DX), Z5, Z4
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while219
+
+done220:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z5
+	VADDPS       Z5, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000140, sums_At+0(FP)
+	ADDQ         $0x00000140, x+72(FP)
+	SUBQ         $0x00000050, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000041
+	JGE          while217
+
+done218:
+	CMPQ cols+112(FP), $0x00000031
+	JL   done222
+
+while221:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done224
+
+while223:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z4
+	VFMADD231PS  (DX), Z4, Z0
+	VFMADD231PS  64(DX), Z4, Z1
+	VFMADD231PS  128(DX), Z4, Z2
+	VFMADD231PS  192(DX), Z4, Z3
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while223
+
+done224:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       Z4, Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000100, sums_At+0(FP)
+	ADDQ         $0x00000100, x+72(FP)
+	SUBQ         $0x00000040, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000031
+	JGE          while221
+
+done222:
+	CMPQ cols+112(FP), $0x00000021
+	JL   done226
+
+while225:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done228
+
+while227:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z3
+	VFMADD231PS  (DX), Z3, Z0
+	VFMADD231PS  64(DX), Z3, Z1
+	VFMADD231PS  128(DX), Z3, Z2
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while227
+
+done228:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       Z3, Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x000000c0, sums_At+0(FP)
+	ADDQ         $0x000000c0, x+72(FP)
+	SUBQ         $0x00000030, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000021
+	JGE          while225
+
+done226:
+	CMPQ cols+112(FP), $0x00000011
+	JL   done230
+
+while229:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done232
+
+while231:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z2
+	VFMADD231PS  (DX), Z2, Z0
+	VFMADD231PS  64(DX), Z2, Z1
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while231
+
+done232:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000080, sums_At+0(FP)
+	ADDQ         $0x00000080, x+72(FP)
+	SUBQ         $0x00000020, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000011
+	JGE          while229
+
+done230:
+	CMPQ cols+112(FP), $0x00000001
+	JL   done234
+
+while233:
+	VXORPS Z0, Z0, Z0
+	MOVQ   weights_At+24(FP), AX
+	MOVQ   x+72(FP), CX
+	MOVQ   taps_base+80(FP), SI
+	MOVQ   taps_len+88(FP), DI
+	CMPQ   DI, $0x00000001
+	JL     done236
+
+while235:
+	MOVLQSX      (SI), DX
+	MOVLQSX      4(SI), BX
+	ADDQ         CX, DX
+	VBROADCASTSS (AX)(BX*1), Z1
+	VFMADD231PS  (DX), Z1, Z0
+	ADDQ         $0x08, SI
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          while235
+
+done236:
+	MOVQ         sums_At+0(FP), AX
+	MOVQ         bias_At+48(FP), CX
+	VBROADCASTSS (CX), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         sums_Row+8(FP), AX
+	ADDQ         bias_Row+56(FP), CX
+	ADDQ         $0x00000040, sums_At+0(FP)
+	ADDQ         $0x00000040, x+72(FP)
+	SUBQ         $0x00000010, cols+112(FP)
+	CMPQ         cols+112(FP), $0x00000001
+	JGE          while233
+
+done234:
+	VZEROUPPER
+	RET
+
+// func alternate(dst Matrix, src Matrix, rows int, cols int)
+// Requires: AVX, AVX2
+TEXT ·alternate(SB), $0-64
+	MOVQ dst_At+0(FP), AX
+	MOVQ src_At+24(FP), CX
+	MOVQ rows+48(FP), DX
+
+loop237:
+	XORQ BX, BX
+	MOVQ cols+56(FP), SI
+
+loop238:
+	VMOVUPS (CX)(BX*2), Y0
+	VSHUFPS $0x88, 32(CX)(BX*2), Y0, Y0
+	VPERMPD $0xd8, Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $0x20, BX
+	SUBQ    $0x00000008, SI
+	JG      loop238
+	ADDQ    dst_Row+8(FP), AX
+	ADDQ    src_Row+32(FP), CX
+	SUBQ    $0x00000001, DX
+	JG      loop237
 	VZEROUPPER
 	RET
 
@@ -897,22 +4475,22 @@ TEXT ·hide(SB), $0-64
 	MOVQ         keep_At+24(FP), CX
 	MOVQ         rows+48(FP), DX
 
-loop41:
+loop239:
 	XORQ BX, BX
 	MOVQ cols+56(FP), SI
 
-loop42:
+loop240:
 	VPCMPEQD  (CX)(BX*1), Y0, Y3
 	VMOVUPS   (AX)(BX*1), Y2
 	VBLENDVPS Y3, Y1, Y2, Y2
 	VMOVUPS   Y2, (AX)(BX*1)
 	ADDQ      $0x20, BX
 	SUBQ      $0x00000008, SI
-	JG        loop42
+	JG        loop240
 	ADDQ      x_Row+8(FP), AX
 	ADDQ      keep_Row+32(FP), CX
 	SUBQ      $0x00000001, DX
-	JG        loop41
+	JG        loop239
 	VZEROUPPER
 	RET
 
@@ -926,7 +4504,7 @@ TEXT ·rank(SB), $0-24
 	MOVQ ranks+0(FP), CX
 	MOVQ n+16(FP), DX
 
-loop43:
+loop241:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -938,7 +4516,7 @@ loop43:
 	MOVQ    words+8(FP), BX
 	MOVQ    n+16(FP), SI
 
-loop44:
+loop242:
 	VPBROADCASTQ (BX), Y8
 	VPCMPGTQ     Y8, Y4, Y9
 	VPSUBQ       Y9, Y0, Y0
@@ -950,7 +4528,7 @@ loop44:
 	VPSUBQ       Y9, Y3, Y3
 	ADDQ         $0x08, BX
 	SUBQ         $0x00000001, SI
-	JG           loop44
+	JG           loop242
 	VMOVDQU      Y0, (CX)
 	VMOVDQU      Y1, 32(CX)
 	VMOVDQU      Y2, 64(CX)
@@ -958,6 +4536,6 @@ loop44:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000010, DX
-	JG           loop43
+	JG           loop241
 	VZEROUPPER
 	RET

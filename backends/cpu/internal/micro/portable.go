@@ -189,16 +189,22 @@ var portableFloats = Floats{
 			Slice[int64](ranks, n)[i] = smaller
 		}
 	},
-	Correlate: func(sums, x Matrix, rows, cols int, taps []Tap, bias float32) {
-		for i := range rows {
-			row := Slice[float32](sums.From(i, 0).At, cols)
-			Fill(row, bias)
-			for _, tap := range taps {
-				for j, x := range Slice[float32](x.From(i, 0).At.Add(int(tap.Offset)), cols) {
-					row[j] += tap.Weight * x
+	Convolve: func(sums, weights, bias Matrix, x Ptr, taps []Tap, rows, cols int) {
+		for j := 0; j < cols; j += portablePanel {
+			for i := range rows {
+				var s0, s1, s2, s3, s4, s5, s6, s7 float32
+				filter, run, b := weights.From(i, 0).At, x.Add(4*j), *Element[float32](bias.From(i, 0).At)
+				for _, tap := range taps {
+					w, y := *Element[float32](filter.Add(int(tap.Weight))), Element[[portablePanel]float32](run.Add(int(tap.Input)))
+					s0, s1, s2, s3 = s0+w*y[0], s1+w*y[1], s2+w*y[2], s3+w*y[3]
+					s4, s5, s6, s7 = s4+w*y[4], s5+w*y[5], s6+w*y[6], s7+w*y[7]
 				}
+				*Element[[portablePanel]float32](sums.From(i, j).At) = [...]float32{s0 + b, s1 + b, s2 + b, s3 + b, s4 + b, s5 + b, s6 + b, s7 + b}
 			}
 		}
+	},
+	Alternate: func(dst, src Matrix, rows, cols int) {
+		gather[float32, float32](Panels{At: dst.At, Row: dst.Row}, src, rows, cols)
 	},
 	FindBeyond: func(places Ptr, x Ptr, n int, bound float32, above bool) (found int) {
 		list := Slice[int32](places, n)

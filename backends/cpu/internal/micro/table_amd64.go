@@ -108,8 +108,8 @@ func accelerateBlocks(k *Kernels, level isa.Level, f quant.Format) {
 }
 
 var acceleratedFloats = map[isa.Level]*Floats{
-	isa.AVX2:   {columnMaxAVX2, columnExpAVX2, columnScaleAVX2, hide, findBeyondAVX2, massAboveAVX2, rank, correlateAVX2},
-	isa.AVX512: {columnMaxAVX512, columnExpAVX512, columnScaleAVX512, hide, findBeyondAVX512, massAboveAVX512, rank, correlateAVX512},
+	isa.AVX2:   {columnMaxAVX2, columnExpAVX2, columnScaleAVX2, hide, findBeyondAVX2, massAboveAVX2, rank, convolveAVX2, alternate},
+	isa.AVX512: {columnMaxAVX512, columnExpAVX512, columnScaleAVX512, hide, findBeyondAVX512, massAboveAVX512, rank, convolveAVX512, alternate},
 }
 
 var acceleratedComplexes = map[isa.Level]map[dtype.DType]*Complexes{

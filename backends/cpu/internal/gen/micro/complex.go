@@ -82,7 +82,7 @@ func (u *complexUnit) constant(x float64) vector {
 func (u *complexUnit) signs() Mem {
 	var words []uint32
 	for i := range cacheLine/u.size + 1 {
-		words = append(words, u.words(math.Copysign(0, float64(-(i % 2))))...)
+		words = append(words, u.words(math.Copysign(0, float64(-(i%2))))...)
 	}
 	return table("signs"+u.complexType.name, words...)
 }

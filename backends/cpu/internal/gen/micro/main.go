@@ -95,8 +95,9 @@ var families = map[string]func(){
 			t.columnScale()
 			t.findBeyond()
 			t.massAbove()
-			t.correlate()
+			t.convolve()
 		}
+		alternate()
 		hide()
 		rank()
 	},
