@@ -51,10 +51,11 @@ func (d *device) Specializations() []sdk.Specialization {
 		}
 	}
 	computedInF32 := dtype.NarrowFloats | dtype.SetOf(dtype.F32)
+	convolved := dtype.SetOf(dtype.F16, dtype.BF16, dtype.F32)
 	return []sdk.Specialization{
 		specialize("attention", computedInF32, attention.Dense),
-		specialize("conv", computedInF32, d.convolve),
-		specialize("conv_transpose", computedInF32, d.convolve),
+		specialize("conv", convolved, d.convolve),
+		specialize("conv_transpose", convolved, d.convolve),
 		specialize("fft", dtype.Floats|dtype.Complexes, fourier.Prepare),
 		specialize("ifft", dtype.Floats|dtype.Complexes, fourier.Prepare),
 		specialize("irfft", dtype.Complexes, fourier.Prepare),
