@@ -66,7 +66,7 @@ const (
 
 // NewBuilder returns a builder of an empty program.
 func NewBuilder(level isa.Level) *Builder {
-	return &Builder{level: level, width: Width(level), nodes: make([]node, 1), known: map[node]nodeID{}, placed: map[string]int{}}
+	return &Builder{level: level, width: Width(level), nodes: make([]node, 1, 16), known: map[node]nodeID{}, placed: map[string]int{}}
 }
 
 // Empty reports whether the program would have no effect.
@@ -75,10 +75,12 @@ func (b *Builder) Empty() bool { return len(slices.Concat(b.effects[:]...)) == 0
 // value returns n as a value, in the innermost scope of its arguments.
 func (b *Builder) value(t dtype.DType, n node) Value {
 	n.scope = b.innermost(n)
-	if _, found := b.known[n]; !found {
-		b.known[n] = b.add(n)
+	id, found := b.known[n]
+	if !found {
+		id = b.add(n)
+		b.known[n] = id
 	}
-	return Value{b, b.known[n], t}
+	return Value{b, id, t}
 }
 
 func (b *Builder) innermost(n node) scope {
@@ -202,9 +204,9 @@ func (b *Builder) addressOf(cursor uintptr, offset int) Value {
 
 // table places elements among the constants.
 func (b *Builder) table(t dtype.DType, elements []uint64) Place {
-	var bytes []byte
-	for _, element := range elements {
-		bytes = append(bytes, dtype.Bytes([]uint64{element})[:t.Size()]...)
+	bytes := make([]byte, 0, len(elements)*t.Size())
+	for i := range elements {
+		bytes = append(bytes, dtype.Bytes(elements[i : i+1])[:t.Size()]...)
 	}
 	if _, found := b.placed[string(bytes)]; !found {
 		misalignment := -len(b.constants) & (min(len(bytes), lineBytes) - 1)

@@ -12,7 +12,8 @@ import (
 // next one's accumulator, and gives the others a slot in the workspace until their last use.
 func (b *Builder) Compile() *Program {
 	c := compiler{
-		Builder: b, program: &Program{enter: entry(b.level), width: b.width},
+		Builder: b, steps: make([]step, 0, len(b.nodes)),
+		program: &Program{enter: entry(b.level), width: b.width, code: make([]instruction, 0, len(b.nodes)), twins: make([]twin, 0, len(b.nodes))},
 		ordered: make([]bool, len(b.nodes)), lastUse: make([]int, len(b.nodes)), slots: make([]int, len(b.nodes)),
 	}
 	for _, effects := range b.effects {

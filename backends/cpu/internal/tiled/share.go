@@ -1,7 +1,8 @@
 package tiled
 
 import (
-	"fmt"
+	"encoding/binary"
+	"strconv"
 
 	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/sdk"
@@ -41,13 +42,35 @@ func (l *Library) Map(m *op.Map) sdk.Kernel {
 
 // identify returns all that a map's kernel depends on. Of where operands lie, that is only which outputs are neighbours.
 func identify(m *op.Map) string {
-	neighbours := make([]int, len(m.Outputs))
-	for i := range neighbours {
-		neighbours[i] = neighbour(m, i)
+	key := make([]byte, 0, 512)
+	// Each list starts with its length.
+	add := func(numbers ...int) {
+		key = binary.AppendVarint(key, int64(len(numbers)))
+		for _, n := range numbers {
+			key = binary.AppendVarint(key, int64(n))
+		}
 	}
-	key := fmt.Append(nil, m.Shape, m.Counters, m.Params, m.Nodes, m.Stores, neighbours)
+	add(m.Shape...)
+	add(len(m.Counters), len(m.Params), len(m.Nodes), len(m.Stores), len(m.Inputs))
+	for _, counter := range m.Counters {
+		add(counter.Start)
+		add(counter.Strides...)
+	}
+	for _, bits := range m.Params {
+		key = binary.AppendUvarint(key, bits)
+	}
+	for _, n := range m.Nodes {
+		add(int(n.Code), int(n.DType), int(n.Args[0]), int(n.Args[1]), int(n.Args[2]))
+		key = binary.AppendUvarint(key, n.Imm)
+	}
+	for i, store := range m.Stores {
+		add(int(store.Value), int(store.Index), neighbour(m, i))
+		key = strconv.AppendBool(key, store.Indexed)
+	}
 	for _, v := range op.Views(m) {
-		key = fmt.Append(key, v.DType, v.Shape, v.Strides)
+		add(int(v.DType))
+		add(v.Shape...)
+		add(v.Strides...)
 	}
 	return string(key)
 }
