@@ -56,6 +56,7 @@ func (d *device) Specializations() []sdk.Specialization {
 		specialize("attention", computedInF32, attention.Dense),
 		specialize("conv", convolved, d.convolve),
 		specialize("conv_transpose", convolved, d.convolve),
+		specialize("dequantize", dtype.SetOf(dtype.U8), matmul.Dequantize),
 		specialize("fft", dtype.Floats|dtype.Complexes, fourier.Prepare),
 		specialize("ifft", dtype.Floats|dtype.Complexes, fourier.Prepare),
 		specialize("irfft", dtype.Complexes, fourier.Prepare),

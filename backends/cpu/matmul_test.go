@@ -117,6 +117,38 @@ func dequantized(t *testing.T, f quant.Format, blocks tensor, length int) tensor
 	return gputest.RunOn(t, reference.Device{}, kernel, blocks, weights, tensor{})[1]
 }
 
+func TestDequantizeGivesTheDefinitionsBits(t *testing.T) {
+	r, d := newRig(t), newDice()
+	for _, f := range slices.DeleteFunc(quant.Formats(), func(f quant.Format) bool { return f == quant.MXFP4 || f == quant.NVFP4 }) {
+		for _, length := range []int{256, 4096 + 512} {
+			// Any bytes at all give scales from the ends of their range, too.
+			blocks, scales := randomBlocks(d, f, 23, length), tensor{}
+			for i := range blocks.Memory {
+				blocks.Memory[i] = byte(d.Uint32())
+			}
+			want := dequantized(t, f, blocks, length)
+			if f.Scaled() {
+				scales = gputest.NewTensor(dtype.F32, gputest.Scrambled, 23).Normal(1)
+				weights, factors := want.Values(), scales.Values()
+				want.Fill(func(i int) float64 { return weights[i] * factors[i/length] })
+			}
+			call, operands := callOf("dequantize", fmt.Sprintf(`{"format": %q}`, f), gputest.NewTensor(dtype.F32, gputest.Dense, 23, length), blocks, scales)
+			r.run(t, fmt.Sprint(f, length), call, operands, func(name string, got []tensor) {
+				// Reciprocals tell the zeros apart.
+				gputest.Near(t, name, got[2].Values(), want.Values(), 0)
+				gputest.Near(t, name+", inverted", reciprocals(got[2].Values()), reciprocals(want.Values()), 0)
+			})
+		}
+	}
+}
+
+func reciprocals(xs []float64) []float64 {
+	for i, x := range xs {
+		xs[i] = 1 / x
+	}
+	return xs
+}
+
 func TestQuantizedLinear(t *testing.T) {
 	r, d := newRig(t), newDice()
 	for _, f := range quant.Formats() {

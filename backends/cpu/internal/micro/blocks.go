@@ -32,10 +32,13 @@ func ForBlocks(level isa.Level, f quant.Format) (_ *Kernels, ok bool) {
 	return k, true
 }
 
+// noOffset leaves the sign of a zero that it is added to.
+var noOffset = float32(math.Copysign(0, -1))
+
 var decoders = map[quant.Format]func(weights []float32, block []byte){
-	quant.Q4_0: func(w []float32, b []byte) { decodeSmall(w, b[2:], 0, 8, half(b), 0) },
+	quant.Q4_0: func(w []float32, b []byte) { decodeSmall(w, b[2:], 0, 8, half(b), noOffset) },
 	quant.Q4_1: func(w []float32, b []byte) { decodeSmall(w, b[4:], 0, 0, half(b), half(b[2:])) },
-	quant.Q5_0: func(w []float32, b []byte) { decodeSmall(w, b[6:], word(b[2:]), 16, half(b), 0) },
+	quant.Q5_0: func(w []float32, b []byte) { decodeSmall(w, b[6:], word(b[2:]), 16, half(b), noOffset) },
 	quant.Q5_1: func(w []float32, b []byte) { decodeSmall(w, b[8:], word(b[4:]), 0, half(b), half(b[2:])) },
 	quant.Q8_0: func(w []float32, b []byte) { decodeI8(w, b[2:], half(b)) },
 	quant.Q4K:  func(w []float32, b []byte) { decodeAffineK(w, b, b[16:], &[32]byte{}) },

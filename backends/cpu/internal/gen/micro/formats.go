@@ -51,7 +51,7 @@ func small(name string, bits int, affine bool) format {
 		}
 		nibbles, fifth := d.block.Offset(nibblesAt), d.block.Offset(fifthAt)
 		if d.target == avx512 {
-			d.tabulate(middle, affine)
+			d.tabulate(bits, middle, affine)
 			VPMOVZXBD(nibbles, d.x)
 			if bits == 5 {
 				VPBROADCASTD(fifth, d.z)
@@ -120,7 +120,7 @@ func affineK(name string, bits int) format {
 		VBROADCASTSS(d.notes.Offset(4*(8+g)), d.offset)
 		nibbles, fifth := d.block.Offset(nibblesAt+g/2*group), d.block.Offset(fifthAt)
 		if d.target == avx512 {
-			d.tabulate(0, true)
+			d.tabulate(bits, 0, true)
 			if bits == 5 {
 				VMOVDQU(fifth, d.x.AsY())
 				VPTESTMB(bytesOf(1<<g), d.x.AsY(), reg.K1)
@@ -266,16 +266,22 @@ func (d *decoder) convert(codes Mem, start, end int, affine bool) {
 	}
 }
 
-func lookUpConstants(middle int) []Mem { return []Mem{counting(-middle), sixteens()} }
+func lookUpConstants(middle int) []Mem { return []Mem{counting(-middle), counting(16 - middle)} }
 
-func sixteens() Mem { return wordsOf("sixteens", math.Float32bits(16)) }
-
-// tabulate puts the weights of codes 0 to 15 in offset.
-func (d *decoder) tabulate(middle int, affine bool) {
-	if codes := d.constant(counting(-middle)); affine {
-		VFMADD231PS(codes, d.scale, d.offset)
-	} else {
-		VMULPS(codes, d.scale, d.offset)
+// tabulate puts the weights of codes 0 to 15 in offset, and those of 16 to 31, if there are any, in scale.
+func (d *decoder) tabulate(bits, middle int, affine bool) {
+	low, high := d.constant(counting(-middle)), d.constant(counting(16-middle))
+	switch {
+	case !affine:
+		if VMULPS(low, d.scale, d.offset); bits == 5 {
+			VMULPS(high, d.scale, d.scale)
+		}
+	case bits == 5:
+		VMOVAPS(d.offset, d.y)
+		VFMADD231PS(low, d.scale, d.offset)
+		VFMADD132PS(high, d.y, d.scale)
+	default:
+		VFMADD231PS(low, d.scale, d.offset)
 	}
 }
 
@@ -283,7 +289,7 @@ func (d *decoder) tabulate(middle int, affine bool) {
 func (d *decoder) lookUp(codes vector, bits, index int) {
 	VPERMPS(d.offset, codes, d.y)
 	if bits == 5 {
-		VFMADD231PS(d.constant(sixteens()), d.scale, reg.K1, d.y)
+		VPERMPS(d.scale, codes, reg.K1, d.y)
 	}
 	d.give(index, d.y)
 }
