@@ -78,8 +78,16 @@ func (c convolutionCase) want(x, weights, bias []float64) []float64 {
 // The operands are small integers, so every order of sums is exact.
 func TestConvolution(t *testing.T) {
 	r, d := newRig(t), newDice()
+	one, two := [2]int{1, 1}, [2]int{2, 2}
+	// With many filters the kernel takes only geometries that waste few lanes.
+	cases := []convolutionCase{
+		{batch: 1, groups: 1, channels: 40, filters: 23, size: [2]int{20, 20}, taps: [2]int{3, 3}, stride: one, padding: one, dilation: one, sizes: [2]int{20, 20}},
+		{transposed: true, batch: 1, groups: 2, channels: 9, filters: 13, size: [2]int{9, 30}, taps: [2]int{4, 4}, stride: two, padding: one, dilation: one, sizes: [2]int{18, 60}},
+	}
 	for range 250 {
-		c := d.convolution()
+		cases = append(cases, d.convolution())
+	}
+	for _, c := range cases {
 		in, first := oneOf(d, dtype.F32, dtype.F32, dtype.F16), map[bool]int{true: 1}[c.flat]
 		shaped := func(a, b int, spatial [2]int) []int { return append([]int{a, b}, spatial[first:]...) }
 		operator, kernels := "conv", shaped(c.groups*c.filters, c.channels, c.taps)
