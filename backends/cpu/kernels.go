@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/backends/cpu/internal/attention"
 	"github.com/tenon/tenon/backends/cpu/internal/convolution"
 	"github.com/tenon/tenon/backends/cpu/internal/fourier"
+	"github.com/tenon/tenon/backends/cpu/internal/gather"
 	"github.com/tenon/tenon/backends/cpu/internal/matmul"
 	"github.com/tenon/tenon/backends/cpu/internal/micro"
 	"github.com/tenon/tenon/backends/cpu/internal/order"
@@ -58,6 +59,7 @@ func (d *device) Specializations() []sdk.Specialization {
 		specialize("conv_transpose", convolved, d.convolve),
 		specialize("dequantize", dtype.SetOf(dtype.U8), matmul.Dequantize),
 		specialize("fft", dtype.Floats|dtype.Complexes, fourier.Prepare),
+		specialize("gather", dtype.All, gather.Prepare),
 		specialize("ifft", dtype.Floats|dtype.Complexes, fourier.Prepare),
 		specialize("irfft", dtype.Complexes, fourier.Prepare),
 		specialize("paged_attention", computedInF32, attention.Paged),
