@@ -2,11 +2,14 @@ package cpu_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 
+	"github.com/tenon/tenon/backends/cpu/internal/isa"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/dtype"
+	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/internal/gputest"
 )
 
@@ -84,10 +87,11 @@ func TestConvolution(t *testing.T) {
 		{batch: 1, groups: 1, channels: 40, filters: 23, size: [2]int{20, 20}, taps: [2]int{3, 3}, stride: one, padding: one, dilation: one, sizes: [2]int{20, 20}},
 		{transposed: true, batch: 1, groups: 2, channels: 9, filters: 13, size: [2]int{9, 30}, taps: [2]int{4, 4}, stride: two, padding: one, dilation: one, sizes: [2]int{18, 60}},
 	}
-	for range 250 {
+	for range 400 {
 		cases = append(cases, d.convolution())
 	}
-	for _, c := range cases {
+	taken := 0
+	for i, c := range cases {
 		in, first := oneOf(d, dtype.F32, dtype.F32, dtype.F16), map[bool]int{true: 1}[c.flat]
 		shaped := func(a, b int, spatial [2]int) []int { return append([]int{a, b}, spatial[first:]...) }
 		operator, kernels := "conv", shaped(c.groups*c.filters, c.channels, c.taps)
@@ -99,10 +103,34 @@ func TestConvolution(t *testing.T) {
 		attrs, err := json.Marshal(core.Convolution{Stride: c.stride[first:], Padding: c.padding[first:], Dilation: c.dilation[first:], Groups: c.groups})
 		gputest.Check(t, err)
 
-		want := c.want(x.Values(), weight.Values(), bias.Values())
 		call, operands := callOf(operator, string(attrs), gputest.NewTensor(in, gputest.Dense, shaped(c.batch, c.groups*c.filters, c.sizes)...), x, weight, bias)
+		if _, err := specialize(r[isa.Go][0], call); i > 1 && errors.Is(err, core.ErrUnsupported) {
+			continue
+		}
+		taken++
+		want := c.want(x.Values(), weight.Values(), bias.Values())
 		r.run(t, fmt.Sprint(operator, x.View, x.Strides, weight.View, string(attrs)), call, operands, func(name string, got []tensor) {
 			gputest.Near(t, name, got[3].Values(), want, 0)
 		})
+	}
+	if taken < len(cases)/3 {
+		t.Errorf("the kernel took only %d of %d cases", taken, len(cases))
+	}
+}
+
+// A patch would be mostly inputs that no tap of its outputs reads.
+func TestSparseConvolutionsAreLeftToTheComposition(t *testing.T) {
+	for attrs, shapes := range map[string][3][]int{
+		`{"groups": 1}`:                        {{4096, 64, 1, 1}, {8, 64, 1, 1}, {4096, 8, 1, 1}},
+		`{"groups": 1, "stride": [32, 32]}`:    {{1, 1, 4096, 4096}, {1, 1, 2, 2}, {1, 1, 128, 128}},
+		`{"groups": 1, "dilation": [2000, 1]}`: {{1, 1, 2010, 256}, {1, 1, 2, 1}, {1, 1, 10, 256}},
+	} {
+		dense := func(i int) op.View {
+			return op.View{DType: dtype.F32, Shape: shapes[i], Strides: op.DenseStrides(shapes[i])}
+		}
+		call := &op.Call{Operator: "conv", Attrs: []byte(attrs), Inputs: []op.View{dense(0), dense(1), {}}, Outputs: []op.View{dense(2)}}
+		if _, err := specialize(openProcessor(t), call); !errors.Is(err, core.ErrUnsupported) {
+			t.Errorf("%s: got %v", attrs, err)
+		}
 	}
 }

@@ -119,11 +119,15 @@ func prepareStep(tb testing.TB, d sdk.Device, step op.Step) (kernel sdk.Kernel) 
 	case *op.Map:
 		kernel, err = d.Map(step)
 	case *op.Call:
-		all := d.(sdk.Specializer).Specializations()
-		kernel, err = all[slices.IndexFunc(all, func(s sdk.Specialization) bool { return s.Operator == step.Operator })].Prepare(step)
+		kernel, err = specialize(d, step)
 	}
 	gputest.Check(tb, err)
 	return kernel
+}
+
+func specialize(d sdk.Device, call *op.Call) (sdk.Kernel, error) {
+	all := d.(sdk.Specializer).Specializations()
+	return all[slices.IndexFunc(all, func(s sdk.Specialization) bool { return s.Operator == call.Operator })].Prepare(call)
 }
 
 // callOf returns a call and its operands, of which the last is the fault word.

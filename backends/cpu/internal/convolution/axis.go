@@ -22,8 +22,8 @@ type axis struct {
 	most int
 }
 
-// A tap adds to one phase. It reads one of the residues, some steps after the first.
-type tap struct{ phase, residue, step int }
+// A tap adds to one phase. It reads the residue at some place in the axis's list, some steps after the first.
+type tap struct{ phase, place, step int }
 
 type geometry struct{ taps, stride, padding, dilation int }
 
@@ -33,16 +33,15 @@ func newAxis(inputs, outputs int, g geometry, transposed bool) axis {
 		a.inStride, a.outStride = 1, g.stride
 	}
 	for k := range g.taps {
-		step, rest := floorDivide(k*g.dilation-g.padding, g.stride)
-		t := tap{residue: rest, step: step}
+		step, residue := floorDivide(k*g.dilation-g.padding, g.stride)
+		phase := 0
 		if transposed {
-			t = tap{phase: rest, step: -step}
+			phase, residue, step = residue, 0, -step
 		}
-		if !slices.Contains(a.residues, t.residue) {
-			a.residues = append(a.residues, t.residue)
+		if !slices.Contains(a.residues, residue) {
+			a.residues = append(a.residues, residue)
 		}
-		t.residue = slices.Index(a.residues, t.residue)
-		a.taps = append(a.taps, t)
+		a.taps = append(a.taps, tap{phase, slices.Index(a.residues, residue), step})
 	}
 	front, back := a.taps[0].step, a.taps[g.taps-1].step
 	a.first, a.halo = min(front, back), max(front-back, back-front)
@@ -61,10 +60,13 @@ func (a *axis) positions() int { return micro.Count(a.outputs, a.outStride) }
 
 func (a *axis) tasks() int { return micro.Count(a.positions(), a.most) }
 
-// cut makes tasks of equal length, and at most the given one.
+// cut makes tasks of equal length. That is at most the given one, unless they would then load more halo than anything else.
 func (a *axis) cut(most int) {
-	a.most = micro.Count(a.positions(), micro.Count(a.positions(), max(most, 1)))
+	a.most = micro.Count(a.positions(), micro.Count(a.positions(), max(most, 2*a.halo, 1)))
 }
+
+// reach returns the inputs and padding that lie under a task.
+func (a *axis) reach() int { return (a.most + a.halo) * a.inStride }
 
 // A span is count elements of a series, from start.
 type span struct{ start, count int }

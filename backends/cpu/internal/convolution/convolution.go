@@ -19,8 +19,6 @@ import (
 // A convolution has x and out as [batch, groups, channels, down, across], and weight as [groups, out, in, down, across].
 type convolution struct {
 	patch
-	kernels              *micro.Kernels
-	floats               *micro.Floats
 	x, out, weight, bias op.View
 	// phases has the taps of each phase, for every channel.
 	phases [][]micro.Tap
@@ -37,15 +35,16 @@ const (
 
 // Prepare takes a call of conv or conv_transpose.
 func Prepare(device sdk.Device, machine micro.Machine, call *op.Call) (sdk.Kernel, error) {
-	const mostTaps, mostStride = 1 << 10, 32
+	const mostTaps, mostStride, mostDilation = 1 << 10, 32, 1 << 12
 	var attrs core.Convolution
 	x, weight := call.Inputs[xOperand], call.Inputs[weightOperand]
 	if json.Unmarshal(call.Attrs, &attrs) != nil || x.Rank() > 4 || x.Elements() == 0 || weight.Elements() == 0 ||
-		op.Elements(weight.Shape[2:]) > mostTaps || slices.Max(append(attrs.Stride, 1)) > mostStride {
+		op.Elements(weight.Shape[2:]) > mostTaps || slices.Max(append(attrs.Stride, 1)) > mostStride ||
+		slices.Max(append(attrs.Dilation, 1)) > mostDilation {
 		return sdk.Kernel{}, core.ErrUnsupported
 	}
 	c := newConvolution(machine, call, attrs)
-	if !c.beatsComposition() {
+	if c.cut(); !c.fits() || !c.beatsComposition() {
 		return sdk.Kernel{}, core.ErrUnsupported
 	}
 	if weight.DType != dtype.F32 {
@@ -76,7 +75,6 @@ func newConvolution(machine micro.Machine, call *op.Call, attrs core.Convolution
 		return v
 	}
 	c := &convolution{
-		kernels: micro.For(machine.Level, call.Inputs[xOperand].DType), floats: micro.FloatsFor(machine.Level),
 		x: grouped(call.Inputs[xOperand], 1), out: grouped(call.Outputs[0], 1), weight: grouped(call.Inputs[weightOperand], 0), bias: call.Inputs[biasOperand],
 	}
 	if transposed {
@@ -92,29 +90,34 @@ func newConvolution(machine micro.Machine, call *op.Call, attrs core.Convolution
 		g := geometry{c.weight.Length(-i), entry(attrs.Stride, 1), entry(attrs.Padding, 0), entry(attrs.Dilation, 1)}
 		return newAxis(c.x.Length(-i), c.out.Length(-i), g, transposed)
 	}
-	c.patch = patch{down: axisFromEnd(2), across: axisFromEnd(1), channels: c.x.Shape[2]}
+	c.patch = patch{
+		kernels: micro.For(machine.Level, c.x.DType), floats: micro.FloatsFor(machine.Level),
+		down: axisFromEnd(2), across: axisFromEnd(1), channels: c.x.Shape[2],
+	}
 	return c
 }
 
-// beatsComposition also cuts the tasks.
-func (c *convolution) beatsComposition() bool {
-	const mostHalo, mostPatchBytes, fewFilters = 1 << 14, 4 << 20, 8
-	// A tap must reach any weight, whether it lies in place or in a wide copy.
+// fits reports whether a patch stays in cache, and a tap can reach any weight, in place or in a wide copy.
+func (c *convolution) fits() bool {
+	const mostPatchBytes = 4 << 20
 	start, end := c.weight.Reach()
-	if max(c.down.halo, c.across.halo) > mostHalo || max(end-start, 4*c.weight.Elements()) > math.MaxInt32 {
-		return false
-	}
-	c.cut()
+	return c.planeBytes <= mostPatchBytes/c.planes() && max(end-start, 4*c.weight.Elements()) <= math.MaxInt32
+}
+
+// beatsComposition weighs a task's overheads against a copy of every window, and a product.
+func (c *convolution) beatsComposition() bool {
+	const fewFilters = 8
+	taps, useful := len(c.down.taps)*len(c.across.taps), c.down.most*c.across.most
 	switch {
-	case c.planeBytes > mostPatchBytes/c.planes():
+	case taps == 1, c.down.reach()*c.across.reach() > 2*taps*useful, c.down.outStride*c.across.outStride > 2*taps:
+		// The windows hardly overlap, or leave gaps.
 		return false
 	case c.out.Shape[2] <= fewFilters:
-		// A product would spend its time on copying windows.
+		// A product would spend its time on the copy.
 		return true
 	default:
-		useful := c.down.most * c.across.most
-		wasteful := 3*useful < 2*micro.RoundUp(c.length(c.down.most, c.across.most), micro.Strip)
-		return !wasteful && len(c.down.taps)*len(c.across.taps) > 1 && c.kernels.Pairs == nil
+		computed := micro.RoundUp(c.length(c.down.most, c.across.most), micro.Strip)
+		return 3*useful >= 2*computed && c.kernels.Pairs == nil
 	}
 }
 
@@ -140,7 +143,7 @@ type task struct {
 func (c *convolution) kernel(machine micro.Machine) sdk.Kernel {
 	var arena micro.Arena
 	c.listTaps()
-	c.reserve(&arena, c.kernels.Wide)
+	c.reserve(&arena)
 	c.sums = arena.Matrix(c.kernels.Wide, micro.ConvolveRows, c.length(c.down.most, c.across.most)+micro.Strip)
 
 	groups, filters, down, across := c.out.Shape[1], c.out.Shape[2], c.down.tasks(), c.across.tasks()
@@ -157,9 +160,9 @@ func (c *convolution) kernel(machine micro.Machine) sdk.Kernel {
 	launch.Threads = min(launch.Threads, patches*parts)
 	var operands []sdk.Ptr
 	run := machine.Spread(launch.Threads, patches*parts, arena.Bytes, func(n int, scratch micro.Ptr) {
-		first, patch := n%parts*each, n/parts
-		stack := patch / (down * across)
-		t := task{stack / groups, stack % groups, span{first, min(each, filters-first)}, c.down.task(patch / across % down), c.across.task(patch % across)}
+		first, place := n%parts*each, n/parts
+		stack := place / (down * across)
+		t := task{stack / groups, stack % groups, span{first, min(each, filters-first)}, c.down.task(place / across % down), c.across.task(place % across)}
 		c.convolve(&t, operands, scratch)
 	})
 	return sdk.Kernel{Name: "convolution", Launch: launch, Scratch: launch.Threads * arena.Bytes, Run: func(addresses []sdk.Ptr, scratch sdk.Ptr) error {

@@ -5,6 +5,8 @@ import "github.com/tenon/tenon/backends/cpu/internal/micro"
 // A patch is the part of an image that a task reads, as f32 and with its padding. It has a plane for each channel
 // and pair of residues. A plane's rows are pitch elements apart, so one run of a tap covers several rows of outputs.
 type patch struct {
+	kernels      *micro.Kernels
+	floats       *micro.Floats
 	down, across axis
 	channels     int
 	pitch        int
@@ -33,16 +35,16 @@ func (p *patch) cut() {
 	p.planeBytes = micro.RoundUp((p.down.most+p.down.halo)*p.pitch*4, micro.CacheLine) | micro.CacheLine
 }
 
-func (p *patch) reserve(arena *micro.Arena, wide *micro.Kernels) {
+func (p *patch) reserve(arena *micro.Arena) {
+	wide := p.kernels.Wide
 	// Loading writes past the last plane, and convolving reads past it.
 	p.at = arena.Reserve(p.planes()*p.planeBytes + 4*max(wide.Panel, micro.Strip))
-	reach := func(a *axis) int { return min((a.most+a.halo)*a.inStride, a.inputs) }
-	p.widened = arena.Matrix(wide, reach(&p.down), reach(&p.across))
+	p.widened = arena.Matrix(wide, min(p.down.reach(), p.down.inputs), min(p.across.reach(), p.across.inputs))
 }
 
 // offset returns where a pair of taps reads a channel for the first output.
 func (p *patch) offset(channel int, down, across tap) int {
-	plane := (channel*len(p.down.residues)+down.residue)*len(p.across.residues) + across.residue
+	plane := (channel*len(p.down.residues)+down.place)*len(p.across.residues) + across.place
 	return plane*p.planeBytes + 4*(down.step*p.pitch+across.step)
 }
 
@@ -50,37 +52,37 @@ func (p *patch) offset(channel int, down, across tap) int {
 func (p *patch) length(rows, cols int) int { return (rows-1)*p.pitch + cols }
 
 // load fills the planes from some channels of an image, which are step bytes apart.
-func (c *convolution) load(scratch micro.Ptr, x micro.Matrix, step int, down, across span) {
-	rows, cols := c.down.reads(down), c.across.reads(across)
-	plane, end := scratch+c.at, (down.count+c.down.halo)*c.pitch
-	for range c.channels {
+func (p *patch) load(scratch micro.Ptr, x micro.Matrix, step int, down, across span) {
+	rows, cols := p.down.reads(down), p.across.reads(across)
+	plane, end := scratch+p.at, (down.count+p.down.halo)*p.pitch
+	for range p.channels {
 		var source micro.Matrix
 		if rows.count > 0 && cols.count > 0 {
-			source = c.kernels.Widened(c.widened.In(scratch), x.From(rows.start, cols.start), rows.count, cols.count)
+			source = p.kernels.Widened(p.widened.In(scratch), x.From(rows.start, cols.start), rows.count, cols.count)
 		}
-		for _, i := range c.down.residues {
-			for _, j := range c.across.residues {
-				c.loadPlane(micro.Slice[float32](plane, end), source, c.down.run(down, i), c.across.run(across, j))
-				plane = plane.Add(c.planeBytes)
+		for _, i := range p.down.residues {
+			for _, j := range p.across.residues {
+				p.loadPlane(micro.Slice[float32](plane, end), source, p.down.run(down, i), p.across.run(across, j))
+				plane = plane.Add(p.planeBytes)
 			}
 		}
 		x.At = x.At.Add(step)
 	}
 }
 
-func (c *convolution) loadPlane(plane []float32, source micro.Matrix, rows, cols run) {
+func (p *patch) loadPlane(plane []float32, source micro.Matrix, rows, cols run) {
 	if rows.count == 0 || cols.count == 0 {
 		clear(plane)
 		return
 	}
-	start := rows.start*c.pitch + cols.start
-	dst, src := micro.Matrix{At: micro.Address(plane[start:]), Row: 4 * c.pitch, Col: 4}, source.From(rows.source, cols.source)
-	src.Row, src.Col = src.Row*c.down.inStride, src.Col*c.across.inStride
-	switch c.across.inStride {
+	start := rows.start*p.pitch + cols.start
+	dst, src := micro.Matrix{At: micro.Address(plane[start:]), Row: 4 * p.pitch, Col: 4}, source.From(rows.source, cols.source)
+	src.Row, src.Col = src.Row*p.down.inStride, src.Col*p.across.inStride
+	switch p.across.inStride {
 	case 1:
-		c.kernels.Wide.LoadRows(dst, src, rows.count, cols.count)
+		p.kernels.Wide.LoadRows(dst, src, rows.count, cols.count)
 	case 2:
-		c.floats.Alternate(dst, src, rows.count, cols.count)
+		p.floats.Alternate(dst, src, rows.count, cols.count)
 	default:
 		for i := range rows.count {
 			micro.Copy(dst.From(i, 0).At, dst.Col, src.From(i, 0).At, src.Col, cols.count, dst.Col)
@@ -89,8 +91,8 @@ func (c *convolution) loadPlane(plane []float32, source micro.Matrix, rows, cols
 	// The padding comes last, since loads write past the end of a row.
 	clear(plane[:start])
 	for range rows.count - 1 {
-		micro.Fill(plane[start+cols.count:start+c.pitch], 0)
-		start += c.pitch
+		micro.Fill(plane[start+cols.count:start+p.pitch], 0)
+		start += p.pitch
 	}
 	clear(plane[start+cols.count:])
 }
