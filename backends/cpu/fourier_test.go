@@ -97,3 +97,13 @@ func TestFourier(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrimeLengthOverflowsNoSoonerThanItsResult(t *testing.T) {
+	x := gputest.NewTensor(dtype.F32, gputest.Dense, 1, 1009).Fill(func(int) float64 { return 1e35 })
+	out, _ := complexRows(newDice(), dtype.C64, 1, 1009, 1)
+	call, operands := callOf("fft", "{}", out, x)
+	newRig(t).run(t, "fft", call, operands, func(name string, got []tensor) {
+		got[1].View = got[1].Part(0)
+		gputest.Near(t, name, got[1].Values(), []float64{1009e35}, 1e-6)
+	})
+}

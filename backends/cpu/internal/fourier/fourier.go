@@ -3,37 +3,23 @@
 package fourier
 
 import (
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/tenon/tenon/backends/cpu/internal/micro"
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/op"
 	"github.com/tenon/tenon/sdk"
 )
 
-// A recipe's tables take several times a row's memory, so kernels share the last few, and hold none.
-var recipes, _ = lru.New[problem, *recipe](16) // fails only for a size below 1
-
-func recipeFor(p problem) *recipe {
-	r, ok := recipes.Get(p)
-	if !ok {
-		r = newRecipe(p)
-		recipes.Add(p, r)
-	}
-	return r
-}
-
 // Prepare takes a call of fft, ifft, rfft or irfft.
 func Prepare(machine micro.Machine, call *op.Call) (sdk.Kernel, error) {
 	x, y := call.Inputs[0], call.Outputs[0]
-	p, rows := problem{machine.Level, call.Operator, x.DType, x.Length(-1), y.Length(-1)}, y.Elements()/y.Length(-1)
+	p, rows := problem{machine.Level, operator(call.Operator), x.DType, x.Length(-1), y.Length(-1)}, y.Elements()/y.Length(-1)
 	if !p.beatsComposition(rows) {
 		return sdk.Kernel{}, core.ErrUnsupported
 	}
 	// Loops go past both ends of a buffer. The gap also keeps the same place of each out of one set of the cache.
 	const gap = 1024 + micro.CacheLine
 	var arena micro.Arena
-	t, points := x.DType.Complex(), recipeFor(p).points
+	t, points := x.DType.Complex(), recipes.get(p).points
 	row, spare := arena.Reserve(points*t.Size()+2*gap)+gap, arena.Reserve(points*t.Size()+2*gap)+gap
 
 	launch := machine.Policy.Launch(core.Problem{Kind: core.KernelFourier, DType: t, Rows: rows, Length: points})
@@ -44,7 +30,7 @@ func Prepare(machine micro.Machine, call *op.Call) (sdk.Kernel, error) {
 		current.row(out.Nth(i).At, in.Nth(i), scratch+row, scratch+spare)
 	})
 	return sdk.Kernel{Name: "fourier", Launch: launch, Scratch: launch.Threads * arena.Bytes, Run: func(operands []sdk.Ptr, scratch sdk.Ptr) error {
-		current, in.At, out.At = recipeFor(p), operands[0], operands[1]
+		current, in.At, out.At = recipes.get(p), operands[0], operands[1]
 		run(scratch)
 		current = nil
 		return nil
@@ -64,11 +50,11 @@ func (p problem) beatsComposition(rows int) bool {
 		return false
 	}
 	points := n
-	if n%2 == 0 && (p.operator == "rfft" || p.operator == "irfft") {
+	if p.paired() {
 		points /= 2
 	}
 	if d := newDesigner(p.level, p.dtype.Complex()); d.convolves(points) {
 		cost = convolving
 	}
-	return points*cost <= long && (p.operator != "rfft" || n+n*matrixRows/rows > shortReal*cost)
+	return points*cost <= long && (p.operator != rfft || n+n*matrixRows/rows > shortReal*cost)
 }

@@ -6,20 +6,34 @@ import (
 	"github.com/tenon/tenon/core/dtype"
 )
 
+// An operator is one of these, or else fft.
+type operator string
+
+const (
+	ifft  operator = "ifft"
+	rfft  operator = "rfft"
+	irfft operator = "irfft"
+)
+
 // A problem is all that a recipe depends on.
 type problem struct {
 	level           isa.Level
-	operator        string
+	operator        operator
 	dtype           dtype.DType
 	inputs, outputs int // in a row
 }
 
 // length returns the samples in a row.
 func (p problem) length() int {
-	if p.operator == "irfft" {
+	if p.operator == irfft {
 		return p.outputs
 	}
 	return p.inputs
+}
+
+// paired reports whether real samples go two at a time, as the parts of half as many complex numbers.
+func (p problem) paired() bool {
+	return (p.operator == rfft || p.operator == irfft) && p.length()%2 == 0
 }
 
 // A recipe is the way to take a row from an operator's input to its output.
@@ -44,14 +58,14 @@ func newRecipe(p problem) *recipe {
 type method func(out micro.Ptr, in micro.Matrix, row, spare micro.Ptr)
 
 func (r *recipe) choose() method {
-	switch operator, n := r.operator, r.length(); {
-	case operator == "ifft":
+	switch n := r.length(); {
+	case r.operator == ifft:
 		return r.whole(r.design(n, inverse, 1/float64(n)))
-	case operator == "irfft" && n%2 == 0:
+	case r.operator == irfft && r.paired():
 		return r.fromEvenTerms(n)
-	case operator == "irfft":
+	case r.operator == irfft:
 		return r.fromOddTerms(n)
-	case operator == "rfft" && n%2 == 0:
+	case r.paired():
 		return r.inPairs(n)
 	default:
 		return r.whole(r.design(n, forward, 1))
@@ -72,7 +86,6 @@ func (r *recipe) whole(f transform) method {
 	}
 }
 
-// inPairs takes the even and odd samples of a real row as the parts of half as many numbers.
 func (r *recipe) inPairs(n int) method {
 	f, unpair := r.design(n/2, forward, 0.5), r.mirrored(n, forward)
 	return func(out micro.Ptr, in micro.Matrix, row, spare micro.Ptr) {
@@ -97,7 +110,9 @@ func (r *recipe) fromEvenTerms(n int) method {
 
 // fromOddTerms counts each term but the first twice, and keeps the real parts of the sums.
 func (r *recipe) fromOddTerms(n int) method {
-	f, half := r.design(n, inverse, 2/float64(n)), r.table(micro.CacheLine/r.Size, func(i int) complex128 { return complex(min(float64(i)+0.5, 1), 0) })
+	f := r.design(n, inverse, 2/float64(n))
+	// Multiply takes a whole vector, so ones follow the first term's half.
+	half := r.table(micro.CacheLine/r.Size, func(i int) complex128 { return complex(min(float64(i)+0.5, 1), 0) })
 	return func(out micro.Ptr, in micro.Matrix, row, spare micro.Ptr) {
 		r.loadTerms(row, in, n, n)
 		r.Multiply(row, half.address(), 1)

@@ -27,8 +27,8 @@ const (
 type designer struct {
 	*micro.Complexes
 	strided.Copier
-	// points is the length of the longest row that they work on.
-	points int
+	// points is the length of the longest row that they work on, and tableBytes the memory that they hold.
+	points, tableBytes int
 }
 
 func newDesigner(level isa.Level, t dtype.DType) designer {
@@ -43,6 +43,7 @@ func (t table) address() micro.Ptr { return micro.Address(t) }
 func (d *designer) table(length int, factor func(i int) complex128) table {
 	// The allocator starts whole cache lines on one.
 	t := make(table, micro.RoundUp(length*d.Size, micro.CacheLine)+micro.CacheLine)
+	d.tableBytes += len(t)
 	for i := range length {
 		if d.Size == dtype.C64.Size() {
 			micro.Slice[complex64](t.address(), length)[i] = complex64(factor(i))
@@ -70,8 +71,10 @@ func (d *designer) convolves(n int) bool {
 // radixes returns places in [micro.Radixes] of factors that make up n, and false if there are none.
 func radixes(n int) (places []int, ok bool) {
 	for place, radix := range slices.Backward(micro.Radixes[:]) {
-		// Two fours are quicker than an eight and a two.
-		for ; n%radix == 0 && (radix != 8 || n&-n != 16); n /= radix {
+		for ; n%radix == 0; n /= radix {
+			if twos := n & -n; radix == 8 && twos == 16 {
+				break // Two fours are quicker than an eight and a two.
+			}
 			places = append(places, place)
 		}
 	}
@@ -110,7 +113,7 @@ func (d *designer) columns(rows, cols int, sign direction) transform {
 	type step struct {
 		butterflies func(dst, src micro.Ptr, stage micro.Stage)
 		stage       micro.Stage
-		roots       table
+		roots       table // keeps what stage points to
 	}
 	var steps []step
 	places, _ := radixes(rows)
@@ -148,10 +151,13 @@ func (d *designer) asMatrix(rows, cols int, sign direction, scale float64) trans
 // byConvolution takes any length, as a convolution with a chirp between two products with it (Bluestein's method).
 func (d *designer) byConvolution(n int, sign direction, scale float64) transform {
 	size := d.quickLength(2*n - 1)
-	there, back := d.design(size, forward, 1), d.design(size, inverse, scale/float64(size))
+	there, back := d.design(size, forward, 1), d.design(size, inverse, 1)
 	chirp := func(i int) complex128 { return micro.Root(int(sign)*i*i, 2*n) }
 	outer := d.table(n, chirp)
-	spectrum := d.transformed(there, size, func(i int) complex128 { return cmplx.Conj(chirp(min(i, size-i))) })
+	// Scaling here, ahead of the way back, keeps its sums no larger than the result's.
+	spectrum := d.transformed(there, size, func(i int) complex128 {
+		return cmplx.Conj(chirp(min(i, size-i))) * complex(scale/float64(size), 0)
+	})
 	return func(row, spare micro.Ptr) (micro.Ptr, micro.Ptr) {
 		d.Multiply(row, outer.address(), n)
 		clear(micro.Slice[byte](row, size*d.Size)[n*d.Size:])
