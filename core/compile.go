@@ -28,7 +28,7 @@ const cachedRecordings = 64
 // and each call sees what they then hold. They stay allocated until [Compiled.Free].
 // An operator with no traced operand is not recorded: it runs once, during the trace.
 // Its result is a constant, and f is traced again if that or its operands are written to.
-// If such an operator writes to a tensor from outside f, every call is a trace.
+// If f's own goroutine calls one that writes to an older tensor of the same device, every call is a trace.
 // If it would overtake a recorded use of that tensor, the call is an [ErrArgument].
 // Both are cured by passing the tensor as an input.
 //

@@ -210,9 +210,13 @@ func TestCompileRepeatsAWriteThatNothingTracedUses(t *testing.T) {
 func TestAnotherGoroutinesWritesDoNotSpoilATrace(t *testing.T) {
 	dev := openDevice(t, "cpu")
 	other, x := vector(dev, 0), vector(dev, 10)
+	fill, _ := compileOne(t, func(x *core.Tensor) *core.Tensor {
+		core.FillInto(other, 1)
+		return x
+	})
 	negate, traces := compileOne(t, func(x *core.Tensor) *core.Tensor {
 		var stranger sync.WaitGroup
-		stranger.Go(func() { core.FillInto(other, 1) })
+		stranger.Go(func() { fill(vector(dev, 0)) })
 		stranger.Wait()
 		return core.Neg(x)
 	})

@@ -1,8 +1,8 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
-	"reflect"
 	"runtime"
 	"slices"
 	"sync"
@@ -15,6 +15,8 @@ import (
 // An untraced notes the operators that had no traced operand, and so ran during a trace, ahead of all that it records.
 // Any goroutine may have called one, so a note counts only when the trace uses its allocation.
 type untraced struct {
+	// goroutine runs the traced function.
+	goroutine string
 	// start is below the handle of every allocation that is made during the trace.
 	start wire.Handle
 	// sources has the operands of the runs that wrote each allocation.
@@ -24,7 +26,14 @@ type untraced struct {
 }
 
 func newUntraced(d *Device) untraced {
-	return untraced{start: d.newHandle(), sources: map[*allocation][]*allocation{}, early: map[*allocation]bool{}}
+	return untraced{goroutine: goroutine(), start: d.newHandle(), sources: map[*allocation][]*allocation{}, early: map[*allocation]bool{}}
+}
+
+// goroutine names the caller's. Go gives that only in the heading of a stack trace.
+func goroutine() string {
+	heading := make([]byte, 64)
+	name, _, _ := bytes.Cut(heading[:runtime.Stack(heading, false)], []byte(" ["))
+	return string(name)
 }
 
 func (u *untraced) made(a *allocation) bool { return a.handle > u.start }
@@ -42,7 +51,8 @@ func (t *trace) observe(p *program, allocations []*allocation) {
 		case b.operand != fresh && !b.written:
 			continue
 		case u.made(a):
-		case withinTrace():
+			// It is a constant, if the trace uses it.
+		case u.goroutine == goroutine():
 			// A replay would leave this write out.
 			t.recording.once = true
 		case p.compiled:
@@ -82,25 +92,12 @@ type traceSet struct {
 	members sync.Map
 }
 
-// during runs f, in a frame of its own for [withinTrace] to find.
-//
-//go:noinline
 func (s *traceSet) during(t *trace, f func()) {
 	s.members.Store(t, nil)
 	s.count.Add(1)
 	defer s.members.Delete(t)
 	defer s.count.Add(-1)
 	f()
-}
-
-// withinTrace reports whether this goroutine is running a traced function. Go has no other state for a goroutine than its stack.
-func withinTrace() bool {
-	callers := make([]uintptr, 64)
-	for runtime.Callers(0, callers) == len(callers) {
-		callers = make([]uintptr, 2*len(callers))
-	}
-	during := reflect.ValueOf((*traceSet).during).Pointer()
-	return slices.ContainsFunc(callers, func(pc uintptr) bool { return pc != 0 && runtime.FuncForPC(pc-1).Entry() == during })
 }
 
 func (s *traceSet) observe(p *program, allocations []*allocation) {

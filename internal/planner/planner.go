@@ -156,7 +156,9 @@ func (g *graph) forwardCopy(i int) {
 	}
 	g.set(i, nil)
 	for _, v := range views {
-		v.Buffer, v.Offset = dst.Buffer, v.Offset+dst.Offset*size/v.DType.Size()
+		if v.Buffer == src.Buffer { // unless two steps share it
+			v.Buffer, v.Offset = dst.Buffer, v.Offset+dst.Offset*size/v.DType.Size()
+		}
 	}
 	for _, user := range users[:len(users)-1] {
 		g.set(user, g.steps[user].Step)
