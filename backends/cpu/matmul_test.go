@@ -60,20 +60,20 @@ func TestMatMulRoundsAlikeOnAnyThreads(t *testing.T) {
 	}
 }
 
-// The instructions that multiply pairs of bf16 would take a subnormal for zero.
+// The instructions that multiply pairs of bf16 would take a subnormal operand or product for zero.
 func TestMatMulKeepsSubnormals(t *testing.T) {
 	r, d := newRig(t), newDice()
 	for range 60 {
 		m, k, n := oneOf(d, 13, 40, 150), oneOf(d, 2, 33, 64, 1100), oneOf(d, 17, 64, 300)
 		a, b, out := d.tensor(dtype.BF16, 1, m, k), d.tensor(dtype.BF16, 1, k, n), d.tensor(dtype.F32, 1, m, n)
-		tiny, huge := a, b
+		tiny, other := a, b
 		if d.IntN(2) == 0 {
-			tiny, huge = b, a
+			tiny, other = b, a
 		}
 		place := oneOf(d, 0, d.IntN(tiny.Elements()), tiny.Elements()-1)
-		value := oneOf(d, 0x1p-133, -0x7fp-133)
-		tiny.Fill(func(i int) float64 { return map[bool]float64{true: value}[i == place] })
-		huge.Fill(func(int) float64 { return 0x1p120 })
+		factors := oneOf(d, [2]float64{0x1p-133, 0x1p120}, [2]float64{-0x7fp-133, 0x1p120}, [2]float64{0x1p-70, 0x1p-57})
+		tiny.Fill(func(i int) float64 { return map[bool]float64{true: factors[0]}[i == place] })
+		other.Fill(func(int) float64 { return factors[1] })
 		step := &op.MatMul{A: a.View, B: b.View, Out: out.View, Alpha: 1}
 		r.matchReference(t, fmt.Sprint(a.View, a.Strides, b.View, b.Strides, place), step, a, b, tensor{}, out)
 	}

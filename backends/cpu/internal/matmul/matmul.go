@@ -118,10 +118,10 @@ func (p product) prepare(machine micro.Machine, t core.DType) sdk.Kernel {
 		run(scratch)
 		return nil
 	}}
-	if tiles, ok := method.(*tiles); ok && tiles.flushes() {
-		exact := p
-		exact.unpaired = true
-		return tiles.orElse(kernel, exact.prepare(machine, t))
+	if tiles, ok := method.(*tiles); ok && tiles.guard != nil {
+		careful := p
+		careful.unpaired = true
+		return tiles.guard.around(kernel, careful.prepare(machine, t))
 	}
 	return kernel
 }

@@ -2,10 +2,8 @@ package matmul
 
 import (
 	"math"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/backends/cpu/internal/micro"
-	"github.com/tenon/tenon/sdk"
 )
 
 // Sizes of a block. Its part of b stays in the second cache while a's rows pass by.
@@ -45,8 +43,8 @@ type tiles struct {
 	height int // of a tile
 	// pairs is set if both operands are multiplied as pairs.
 	pairs *micro.Pairs
-	// flushed says that pairs took a subnormal operand for zero.
-	flushed atomic.Bool
+	// guard is set if pairs flush subnormal numbers.
+	guard *underflowGuard
 	// Each of these says that a matrix is used where it lies, with no copy in scratch.
 	aInPlace, bInPlace, outInPlace bool
 	// keepSums says that scratch holds the sums of a whole block, and not only of a tile's rows.
@@ -64,6 +62,9 @@ func newTiles(p *product, cut *plan, threads int) *tiles {
 	t.bInPlace = (p.m <= fewRows || small) && p.b.rowsContiguous() && p.b.kernels.Multiplies()
 	if !t.bInPlace && !p.unpaired && p.a.kernels.Pairs != nil {
 		t.pairs, t.depth, t.height = p.b.kernels.Pairs, 2*blockDepth, p.b.kernels.Pairs.TileRows
+		if t.pairs.LeastExponent != nil {
+			t.guard = new(underflowGuard)
+		}
 		if t.pairs.WholeTiles {
 			// Chips with matrix registers have twice the cache, and are slowed most by reloading sums.
 			t.depth *= 2
@@ -134,22 +135,6 @@ func (t *tiles) cut(p *product, cut *plan, threads int) {
 
 func (*tiles) begin(micro.Ptr) {}
 
-func (t *tiles) flushes() bool { return t.pairs != nil && t.pairs.Subnormal != nil }
-
-// orElse returns a kernel that runs these tiles, and then the other if they flushed a number.
-// It takes the whole product again, since the blocks depend on the threads and the bits must not.
-func (t *tiles) orElse(kernel, other sdk.Kernel) sdk.Kernel {
-	run := kernel.Run
-	kernel.Scratch = max(kernel.Scratch, other.Scratch)
-	kernel.Run = func(operands []sdk.Ptr, scratch sdk.Ptr) error {
-		if err := run(operands, scratch); err != nil || !t.flushed.Swap(false) {
-			return err
-		}
-		return other.Run(operands, scratch)
-	}
-	return kernel
-}
-
 // stripTiles is the tiles of a that are transposed at a time, which makes whole squares.
 const stripTiles = 4
 
@@ -167,8 +152,8 @@ func (t *tiles) block(scratch micro.Ptr, batch, i, j, rows, cols int) {
 		depth := min(t.depth, t.k-k)
 		kernels, panels, steps := t.right(scratch, b.From(k, 0), depth, cols)
 		// The first row of blocks sees all of b, and the first column all of a.
-		if i == 0 && t.flushes() && t.pairs.SubnormalInPanels(panels, steps, cols) {
-			t.flushed.Store(true)
+		if i == 0 && t.guard != nil {
+			lower(&t.guard.right, t.pairs.LeastExponentInPanels(panels, steps, cols))
 		}
 		next := t.a.kernels.Rows(a)
 		next.Step *= micro.Count(depth, steps)
@@ -186,8 +171,8 @@ func (t *tiles) block(scratch micro.Ptr, batch, i, j, rows, cols int) {
 			}
 			next.At = source.From(t.height, 0).At
 			kernels.Multiply(tile, addend.From(row, 0), strip, panels, height, steps, cols, next)
-			if j == 0 && t.flushes() && t.pairs.Subnormal(strip, height, steps) {
-				t.flushed.Store(true)
+			if j == 0 && t.guard != nil {
+				lower(&t.guard.left, t.pairs.LeastExponent(strip, height, steps))
 			}
 			strip = strip.From(t.height, 0)
 			if k+depth == t.k && !t.outInPlace && !t.flipped {

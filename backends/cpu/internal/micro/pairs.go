@@ -8,8 +8,9 @@ type Pairs struct {
 	// WholeTiles says that Multiply reads and writes whole tiles and panels, so only
 	// an [Arena]'s matrices will do, and that its sums start from the addend.
 	WholeTiles bool
-	// Subnormal is set if Multiply takes a subnormal number for zero. It reports whether some words hold one.
-	Subnormal func(x Matrix, rows, cols int) bool
+	// LeastExponent is set if Multiply flushes subnormal numbers to zero. It returns the
+	// least biased exponent of the numbers in some words that are not zero, or else [NoExponent].
+	LeastExponent func(x Matrix, rows, cols int) int
 
 	single *Kernels
 	// weave makes a row of words from each two wide rows.
@@ -61,14 +62,16 @@ func (p *Pairs) Pack(dst Panels, b, scratch Matrix, depth, cols int) {
 	}
 }
 
-// SubnormalInPanels is Subnormal for a right operand.
-func (p *Pairs) SubnormalInPanels(b Panels, rows, cols int) bool {
+// NoExponent is above that of every bf16.
+const NoExponent = 256
+
+// LeastExponentInPanels is LeastExponent for a right operand.
+func (p *Pairs) LeastExponentInPanels(b Panels, rows, cols int) int {
+	least := NoExponent
 	for j := 0; j < cols; j += p.Panel {
-		if p.Subnormal(Matrix{p.column(b, j).At, b.Row, p.Size}, rows, min(p.Panel, cols-j)) {
-			return true
-		}
+		least = min(least, p.LeastExponent(Matrix{p.column(b, j).At, b.Row, p.Size}, rows, min(p.Panel, cols-j)))
 	}
-	return false
+	return least
 }
 
 func (p *Pairs) weaveAll(dst Panels, b, scratch Matrix, depth, cols int) {

@@ -16,4 +16,4 @@ func weaveI16(dst Matrix, src Matrix, pairs int, cols int)
 
 func narrowI16(dst Ptr, src Ptr, n int)
 
-func subnormalBF16(x Matrix, rows int, cols int) (found bool)
+func leastBF16(x Matrix, rows int, cols int) (exponent int)

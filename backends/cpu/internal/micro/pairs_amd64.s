@@ -10136,9 +10136,9 @@ loop362:
 	VZEROUPPER
 	RET
 
-// func subnormalBF16(x Matrix, rows int, cols int) (found bool)
-// Requires: AVX, AVX512BW, AVX512F, BMI2, CMOV
-TEXT ·subnormalBF16(SB), $0-41
+// func leastBF16(x Matrix, rows int, cols int) (exponent int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, BMI2, CMOV
+TEXT ·leastBF16(SB), $0-48
 	VPBROADCASTD wordffffffff<>+0(SB), Z1
 	VMOVUPS      Z1, Z0
 	MOVQ         x_At+0(FP), AX
@@ -10171,24 +10171,25 @@ while364:
 	JGE     while364
 
 done365:
-	VMOVUPS.Z    (DX), K1, Z2
-	VPADDW       Z2, Z2, Z2
-	VPADDW       Z1, Z2, Z2
-	VPMINUW      Z2, Z0, Z0
-	ADDQ         $0x40, DX
-	ADDQ         x_Row+8(FP), AX
-	SUBQ         $0x00000001, CX
-	JG           loop363
-	VPBROADCASTD word00ff00ff<>+0(SB), Z2
-	VPCMPUW      $0x01, Z2, Z0, K1
-	KORTESTD     K1, K1
-	SETNE        AL
-	MOVB         AL, found+40(FP)
+	VMOVUPS.Z     (DX), K1, Z2
+	VPADDW        Z2, Z2, Z2
+	VPADDW        Z1, Z2, Z2
+	VPMINUW       Z2, Z0, Z0
+	ADDQ          $0x40, DX
+	ADDQ          x_Row+8(FP), AX
+	SUBQ          $0x00000001, CX
+	JG            loop363
+	VEXTRACTI64X4 $0x01, Z0, Y2
+	VPMINUW       Y2, Y0, Y0
+	VEXTRACTI128  $0x01, Y0, X2
+	VPMINUW       X2, X0, X0
+	VPHMINPOSUW   X0, X0
+	VPEXTRW       $0x00, X0, AX
+	INCQ          AX
+	SHRQ          $0x08, AX
+	MOVQ          AX, exponent+40(FP)
 	VZEROUPPER
 	RET
 
 DATA wordffffffff<>+0(SB)/4, $0xffffffff
 GLOBL wordffffffff<>(SB), RODATA|NOPTR, $4
-
-DATA word00ff00ff<>+0(SB)/4, $0x00ff00ff
-GLOBL word00ff00ff<>(SB), RODATA|NOPTR, $4

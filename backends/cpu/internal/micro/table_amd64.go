@@ -93,10 +93,10 @@ func accelerate(k *Kernels, level isa.Level, t dtype.DType) {
 		pair(set.i16Pairs, weaveI16)
 	case t == dtype.BF16 && level == isa.AVX512 && hasAMX():
 		pair(loops{multiply: multiplyBF16AMX, narrow: narrowBF16}, weaveBF16)
-		k.Pairs.TileRows, k.Pairs.WholeTiles, k.Pairs.Subnormal = 32, true, subnormalBF16
+		k.Pairs.TileRows, k.Pairs.WholeTiles, k.Pairs.LeastExponent = 32, true, leastBF16
 	case t == dtype.BF16 && level == isa.AVX512 && cpuid.CPU.Supports(cpuid.AVX512BF16):
 		pair(loops{multiply: multiplyBF16PairsAVX512, narrow: narrowBF16}, weaveBF16)
-		k.Pairs.Subnormal = subnormalBF16
+		k.Pairs.LeastExponent = leastBF16
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 )
 
-// subnormalBF16 keeps the least of each magnitude less one, in which a zero wraps round to be the greatest.
-func subnormalBF16() {
-	function("subnormalBF16", "func(x Matrix, rows, cols int) (found bool)", func() {
+// leastBF16 keeps the least of each magnitude less one, in which a zero wraps round to be the greatest.
+func leastBF16() {
+	function("leastBF16", "func(x Matrix, rows, cols int) (exponent int)", func() {
 		t := avx512
 		f := file{target: t}
 		least, ones, v := f.one(), f.one(), f.one()
@@ -31,12 +31,15 @@ func subnormalBF16() {
 			step(edge)
 			ADDQ(arg("x.Row"), row)
 		})
-		const below, smallestNormal = 1, 0x80<<1 - 1
-		splat(smallestNormal<<16|smallestNormal, v)
-		lanes, found := K(), GP8()
-		VPCMPUW(U8(below), v, least, lanes)
-		KORTESTD(lanes, lanes)
-		SETNE(found)
-		Store(found, ReturnIndex(0))
+		VEXTRACTI64X4(U8(1), least, v.AsY())
+		VPMINUW(v.AsY(), least.AsY(), least.AsY())
+		VEXTRACTI128(U8(1), least.AsY(), v.AsX())
+		VPMINUW(v.AsX(), least.AsX(), least.AsX())
+		VPHMINPOSUW(least.AsX(), least.AsX())
+		exponent := GP64()
+		VPEXTRW(U8(0), least.AsX(), exponent.As32())
+		INCQ(exponent)
+		SHRQ(U8(8), exponent)
+		Store(exponent, ReturnIndex(0))
 	})
 }

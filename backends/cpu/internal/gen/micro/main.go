@@ -51,7 +51,7 @@ var families = map[string]func(){
 		weave("BF16", 16)
 		weave("I16", 0)
 		narrowI16()
-		subnormalBF16()
+		leastBF16()
 	},
 	"dot": func() {
 		for _, t := range targets {
