@@ -20,7 +20,7 @@ func (p *patch) planes() int { return p.channels * len(p.down.residues) * len(p.
 
 // cut chooses the largest tasks whose patches stay in the second cache, or else the smallest that fill the registers.
 func (p *patch) cut() {
-	const cachedElements, leastPositions, mostPositions, mostAcross = 96 << 10, 64, 4096, 256
+	const cachedElements, leastPositions, mostPositions, mostAcross = 96 << 10, 128, 4096, 256
 	positions := min(cachedElements/p.planes(), mostPositions)
 	if p.down.positions() == 1 {
 		p.across.cut(max(positions/(1+p.down.halo), leastPositions))
