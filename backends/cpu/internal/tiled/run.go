@@ -118,7 +118,9 @@ func (k *kernel) divide() core.Launch {
 
 // runTiles returns a run in which one worker takes a tile through all its passes.
 func (k *kernel) runTiles() func() {
-	work := func(worker, task int) {
+	taken := make(claims, k.tasks)
+	work := func(worker, _ int) {
+		task := taken.next(worker, k.threads)
 		var t tile
 		t.begin(k, worker, worker)
 		for number := k.tiles * task / k.tasks; number < k.tiles*(task+1)/k.tasks; number++ {
@@ -130,18 +132,29 @@ func (k *kernel) runTiles() func() {
 		}
 		t.end()
 	}
-	return func() { k.Pool.Run(k.threads, k.tasks, work) }
+	return func() {
+		clear(taken)
+		k.Pool.Run(k.threads, k.tasks, work)
+	}
+}
+
+// Claims says which tasks are taken.
+type claims []atomic.Bool
+
+// next takes a task. Each worker starts at a place of its own, so that it finds in its cache what it used in the last pass or kernel.
+func (taken claims) next(worker, workers int) int {
+	task := worker * len(taken) / workers
+	for taken[task].Load() || taken[task].Swap(true) {
+		task = (task + 1) % len(taken)
+	}
+	return task
 }
 
 // runSegments returns a run in which workers share rows, and meet after each pass.
 func (k *kernel) runSegments() func() {
-	taken := make([]atomic.Bool, k.tiles*k.segments)
+	taken := make(claims, k.tiles*k.segments)
 	sweep := func(worker, _ int) {
-		// Each worker starts at a place of its own, so that it finds in its cache what it read in the last pass.
-		task := worker * len(taken) / k.threads
-		for taken[task].Load() || taken[task].Swap(true) {
-			task = (task + 1) % len(taken)
-		}
+		task := taken.next(worker, k.threads)
 		var t tile
 		t.begin(k, worker, task/k.segments)
 		t.seek(task / k.segments)
