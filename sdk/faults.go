@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"errors"
 	"math/bits"
 
 	"github.com/tenon/tenon/core/dtype"
@@ -40,9 +41,14 @@ type faultTable struct {
 	words    Ptr
 	meanings [][]op.Error // of the codes, for each slot in use
 	suspects map[*allocation]struct{}
+	mover    *routine // of a code from the spare word to a slot
 }
 
-const faultTableBytes = faultSlots * 4
+// A spare word follows the slots.
+const (
+	spareWordOffset = faultSlots * 4
+	faultTableBytes = spareWordOffset + 4
+)
 
 func (f *faultTable) clear() error {
 	return f.device.Write(f.words, make([]byte, faultTableBytes))
@@ -61,6 +67,34 @@ func (f *faultTable) take(meanings []op.Error) (slot int, word Ptr, err error) {
 	}
 	slot, f.meanings = len(f.meanings), append(f.meanings, meanings)
 	return slot, f.words.Add(slot * dtype.I32.Size()), nil
+}
+
+// atFixedWord calls run with word set to an address that recurs, as a recording needs.
+// A loop that reads each result always has the first slot. Any other run reports to the spare word, which is then moved to its slot.
+func (f *faultTable) atFixedWord(word *Ptr, run func() error) (err error) {
+	slot := *word
+	if slot == f.words {
+		return run()
+	}
+	if f.mover == nil {
+		if f.mover, err = newMover(f.device); err != nil {
+			return err
+		}
+	}
+	*word = f.words.Add(spareWordOffset)
+	err = run()
+	return errors.Join(err, f.mover.run([]Ptr{*word, slot}, 0))
+}
+
+// newMover prepares a routine that moves its first word to its second, and leaves a zero.
+func newMover(device Device) (*routine, error) {
+	var b op.Builder
+	from, to := b.Argument(op.View{DType: dtype.I32}), b.Argument(op.View{DType: dtype.I32})
+	l := b.Loop(nil)
+	l.Store(to, l.Raw(from))
+	l.Store(from, l.Const(0, dtype.I32))
+	l.End()
+	return newRoutine(device, &b.Plan)
 }
 
 // suspect makes a depend on exactly the given slots.

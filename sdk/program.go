@@ -177,7 +177,11 @@ func (s *session) execute(p *program, places []wire.Place, slots *slotSet) (err 
 	}
 	defer s.pool.put(arena)
 	if recorder, ok := s.device.(Recorder); ok && p.plan.Replay {
-		return p.replays.run(recorder, p.routine, p.origins, arena.start)
+		replay := func() error { return p.replays.run(recorder, p.routine, p.origins, arena.start) }
+		if p.faultWord != absent {
+			return s.faults.atFixedWord(&p.origins[p.faultWord], replay)
+		}
+		return replay()
 	}
 	return p.routine.run(p.origins, arena.start)
 }
