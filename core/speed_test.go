@@ -46,6 +46,8 @@ func BenchmarkCompiled(b *testing.B) {
 		{"ten elementwise", large, 5, func(x *core.Tensor) *core.Tensor { return core.Abs(core.AddScalar(x, -0.5)) }},
 		{"100 small gathers", small, 100, func(x *core.Tensor) *core.Tensor { return core.Gather(x, reversed, 0) }},
 		{"100 small products", small, 100, func(x *core.Tensor) *core.Tensor { return core.MatMul(x, small) }},
+		{"100 small softmaxes", small, 100, func(x *core.Tensor) *core.Tensor { return core.Softmax(core.T(x), -1) }},
+		{"100 small scans", small, 100, func(x *core.Tensor) *core.Tensor { return core.CumSum(x, 0) }},
 		{"100 small norms", small, 100, func(x *core.Tensor) *core.Tensor { return core.RMSNorm(core.T(x), nil, 1e-6) }},
 	} {
 		compiled := core.Compile(func(in ...*core.Tensor) []*core.Tensor {

@@ -37,6 +37,14 @@ DEVICE unsigned load_in_order(unsigned* counter) {
 // Once every block of this kernel is past here, the next kernel's may start, and wait in their turn.
 DEVICE void await_inputs() { asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory"); }
 
+// The assembler puts off each read until its use, so a word of every line decides on a sleep of no length.
+DEVICE void prefetch_argument(const void* argument, int bytes) {
+  const unsigned* words = (const unsigned*)argument;
+  unsigned mixed = words[bytes / 4 - 1];
+  UNROLL for (int i = 0; i < bytes / 4; i += 16) mixed ^= words[i];
+  if (mixed == 1) __nanosleep(0);
+}
+
 DEVICE void prefetch(const void* address, int bytes) {
   const unsigned skew = (unsigned long long)address % 16;
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"((const char*)address - skew), "r"((skew + bytes + 15) & ~15));

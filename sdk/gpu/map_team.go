@@ -57,7 +57,7 @@ func (t *tiling) covered() bool {
 
 // held reports whether the kernel assumes so, which is worth a kernel of its own unless rows are long and read once.
 func (t *tiling) held() bool {
-	return t.covered() && !t.general() && (t.passes > 1 || t.matrixVector || t.launch.RowThreads < t.limits.WarpWidth && !t.interleaved)
+	return t.covered() && (t.general() || t.passes > 1 || t.matrixVector || t.launch.RowThreads < t.limits.WarpWidth && !t.interleaved)
 }
 
 // lanes returns how many of a team's threads share a warp, where that is worth compiling in, and otherwise zero.

@@ -38,8 +38,8 @@ func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelMatMul, DType: m.A.DType, Rows: outputs, Length: depth})
 	sideM, sideN := launch.Threads/launch.RowThreads, launch.RowThreads
 	tileM, tileN := narrowTile(min(launch.Tile, sideN), sideM, rows), narrowTile(min(launch.Tile, sideM), sideN, columns)
-	// Small tiles take deeper slabs, for as much work between barriers.
-	slab := min(64/launch.Tile, launch.Threads)
+	// Small tiles take deeper slabs, for as much work between barriers, unless half would be empty.
+	slab := min(64/launch.Tile, launch.Threads, max(ceilPow2(depth), 32))
 
 	args := productArgs{
 		a: matrixOf(m.A), b: matrixOf(m.B.T()), c: matrixOf(m.C), out: matrixOf(m.Out),
@@ -54,6 +54,7 @@ func (d *Device) MatMul(m *op.MatMul) (sdk.Kernel, error) {
 
 	program := fileProgram("matmul.cu", "multiply", launch.Threads, m.A.DType, sum, addend, m.Out.DType, launch.Threads, sideN, tileM, tileN, slab)
 	program.MinBlocks = 2 // so that one block multiplies while another waits at a barrier
+	program.AwaitsInputs = true
 	multiply := d.newPass(program, args.splits*args.batches*args.tilesM*args.tilesN)
 	kernel := sdk.Kernel{Name: "tiled product", Launch: launch}
 	passes := []pass{multiply}

@@ -71,13 +71,18 @@ DEVICE void attend_tiled(const Attention& a) {
     passing.publish(shared.tile);
     passing.fetch(task.end - first, a.value_dim, a.v.channel, [&](int i) { return slot(first + i).value; });
     f32 scores[ROWS][KEYS] = {};
-    _Pragma("unroll 2") for (int channel = 0; channel < DIM; channel += 4) {
-      Vector<f32, 4> k[KEYS];
-      UNROLL for (int j = 0; j < KEYS; j++) k[j] = load<4>(&shared.tile.at[j * TEAM + member][channel]);
-      UNROLL for (int r = 0; r < ROWS; r++) {
-        const auto q = load<4>(&shared.q.at[row_of(r)][channel]);
-        UNROLL for (int i = 0; i < 4 * KEYS; i++) scores[r][i % KEYS] += q[i / KEYS] * k[i % KEYS][i / KEYS];
+    // The exponential magnifies a score's error, so 32 channels at a time are summed apart.
+    ROLLED for (int start = 0; start < DIM; start += 32) {
+      f32 parts[ROWS][KEYS] = {};
+      _Pragma("unroll 2") for (int channel = start; channel < start + 32; channel += 4) {
+        Vector<f32, 4> k[KEYS];
+        UNROLL for (int j = 0; j < KEYS; j++) k[j] = load<4>(&shared.tile.at[j * TEAM + member][channel]);
+        UNROLL for (int r = 0; r < ROWS; r++) {
+          const auto q = load<4>(&shared.q.at[row_of(r)][channel]);
+          UNROLL for (int i = 0; i < 4 * KEYS; i++) parts[r][i % KEYS] += q[i / KEYS] * k[i % KEYS][i / KEYS];
+        }
       }
+      UNROLL for (int i = 0; i < ROWS * KEYS; i++) scores[i / KEYS][i % KEYS] += parts[i / KEYS][i % KEYS];
     }
 
     UNROLL for (int r = 0; r < ROWS; r++) {

@@ -24,7 +24,7 @@ DEVICE void map_elementwise(const Arguments& args) {
 
   // A chunk past the end reads the last one again, which keeps branches from between the loads.
   UNROLL for (int c = 0; c < CHUNKS; c++) at[c] = locate<0>(args, op_min(first + c * gap, places - 1), 1, WIDTH);
-  await_inputs();
+  await_operands(args);
   UNROLL for (int c = 0; c < CHUNKS; c++) rows[c].fetch(args, at[c]);
   UNROLL for (int c = 0; c < CHUNKS; c++) {
     rows[c].compute(Pass<0>(), args, at[c]);

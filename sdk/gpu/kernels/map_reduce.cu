@@ -130,7 +130,7 @@ DEVICE void map_reduce(const Arguments& args) {
   Sweep sweep(args);
   // A matrix starts on its way to the cache while the kernel that makes its vector ends.
   if constexpr (PREFETCHED && PRODUCT) sweep.prefetch_rows(0, args.wave);
-  await_inputs();
+  await_operands(args);
   sweep.rows.fetch(args, sweep.start);
   sweep.rows.compute(Pass<0>(), args, sweep.start);
   sweep.run_from<0>();

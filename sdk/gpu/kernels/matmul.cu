@@ -93,9 +93,13 @@ template <class T, class Sum, class Addend, class Out, int THREADS, int ROW_THRE
 DEVICE void multiply(const Product& p) {
   using SlabA = Slab<T, Sum, THREADS, THREADS / ROW_THREADS, TILE_M, DEPTH>;
   using SlabB = Slab<T, Sum, THREADS, ROW_THREADS, TILE_N, DEPTH>;
+  // Where registers allow, a few terms are summed apart, since the error of one long chain grows with its length.
+  constexpr bool IN_PARTS = TILE_M * TILE_N <= 16;
+  constexpr int TERMS = DEPTH < 16 ? DEPTH : 16;
   __shared__ typename SlabA::Shared shared_a;
   __shared__ typename SlabB::Shared shared_b;
   const int thread_m = threadIdx.x / ROW_THREADS, thread_n = threadIdx.x % ROW_THREADS;
+  if constexpr (TILE_M * TILE_N == 1) prefetch_argument(&p, sizeof p);
 
   for (i64 block = blockIdx.x; block < p.splits * p.batches * p.tiles_m * p.tiles_n; block += gridDim.x) {
     const i64 band = block / p.tiles_n, matrix = band / p.tiles_m, split = matrix / p.batches;
@@ -105,19 +109,25 @@ DEVICE void multiply(const Product& p) {
 
     SlabA a(p.a, offsets[A], first_m, p.m, start);
     SlabB b(p.b, offsets[B], first_n, p.n, start);
+    await_inputs();
     Sum sums[TILE_M][TILE_N] = {};
     const auto fetch = [&](i64 left) { a.fetch(min(left, i64(DEPTH))), b.fetch(min(left, i64(DEPTH))); };
     fetch(end - start);
     ROLLED for (i64 left = end - start; left > 0; left -= DEPTH) {
       a.publish(shared_a), b.publish(shared_b);
       __syncthreads();
-      fetch(left - DEPTH);
-      _Pragma("unroll 8") for (int depth = 0; depth < DEPTH; depth++) {
-        const auto x = SlabA::read(shared_a, depth, thread_m);
-        const auto y = SlabB::read(shared_b, depth, thread_n);
-        UNROLL for (int i = 0; i < TILE_M; i++) {
-          UNROLL for (int j = 0; j < TILE_N; j++) sums[i][j] += x[i] * y[j];
+      if (left > DEPTH) fetch(left - DEPTH);
+      ROLLED for (int first = 0; first < DEPTH; first += TERMS) {
+        Sum parts[TILE_M][TILE_N] = {};
+        UNROLL for (int term = 0; term < TERMS; term++) {
+          const auto x = SlabA::read(shared_a, first + term, thread_m);
+          const auto y = SlabB::read(shared_b, first + term, thread_n);
+          UNROLL for (int i = 0; i < TILE_M; i++) {
+            UNROLL for (int j = 0; j < TILE_N; j++) (IN_PARTS ? parts : sums)[i][j] += x[i] * y[j];
+          }
         }
+        UNROLL for (int i = 0; IN_PARTS && i < TILE_M * TILE_N; i++) sums[i / TILE_N][i % TILE_N] += parts[i / TILE_N][i % TILE_N];
+        if (first + TERMS >= left) break;
       }
       __syncthreads();
     }

@@ -4,7 +4,7 @@
 // known of an operand's strides on the first two is compiled in. The strides themselves,
 // and all lengths, are arguments. Addresses have 64 bits, and index_t holds an index or a stride.
 //
-// The host defines index_t, AXES, OPERANDS and PARAMS.
+// The host defines index_t, AXES, OPERANDS, PARAMS, CHUNKS and WIDTH.
 
 #include "divisor.cuh"
 
@@ -43,6 +43,12 @@ struct Arguments {
   DEVICE index_t length(int axis) const { return axes[axis].length; }
   DEVICE index_t block() const { return first_block + index_t(blockIdx.x); }
 };
+
+// Awaits the inputs. A kernel of one element for each thread is brief.
+DEVICE void await_operands(const Arguments& args) {
+  if constexpr (CHUNKS * WIDTH == 1) prefetch_argument(&args, sizeof args);
+  await_inputs();
+}
 
 // What is known of a stride. Unit also promises that vectors on that axis are aligned.
 // Dense is for an operand whose elements lie in the order in which places are counted.

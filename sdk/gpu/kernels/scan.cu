@@ -99,7 +99,7 @@ DEVICE void scan(const Arguments& args) {
   const index_t step = scanner.team.splits * scanner.stretch, start = scanner.team.split * scanner.stretch;
   Elements next = {};
 
-  await_inputs();
+  await_operands(args);
   scanner.fetch(next, start);
   if constexpr (ONE_ROUND) return scanner.finish(next, start, 0);
   int round = 0;

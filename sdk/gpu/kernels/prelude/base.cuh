@@ -64,6 +64,9 @@ template <class = Default> DEVICE void await_inputs() {}
 template <class = Default> DEVICE void prefetch(const void*) {}
 template <class = Default> DEVICE void prefetch(const void*, int /* bytes */) {}
 
+// prefetch_argument asks for a kernel's argument. Ahead of await_inputs, it spares a brief kernel the misses.
+template <class = Default> DEVICE void prefetch_argument(const void*, int /* bytes */) {}
+
 // read_once reads words that are the first to leave a cache.
 template <class Words> DEVICE Words read_once(const Words* from) { return *from; }
 
