@@ -50,8 +50,7 @@ func (t *queryTile) attend(matrix, first, queries int) {
 	for key := 0; key < end; {
 		keys, count := t.run(&t.k, batch, kvHead, key, min(key+tileKeys, end))
 		values, _ := t.run(&t.v, batch, kvHead, key, end)
-		t.wide.Multiply(t.scores, micro.Matrix{}, t.kernels.Widened(t.spare, keys, count, t.dim),
-			t.wide.Panels(t.columns), count, t.dim, queries, t.kernels.Rows(values))
+		t.score(t.kernels.Widened(t.spare, keys, count, t.dim), count, queries, values)
 		if t.mask.present() {
 			t.mask.apply(t.scores, t.mask.Nth(matrix).From(first, key).T(), t.spare, count, queries)
 		}
@@ -64,6 +63,17 @@ func (t *queryTile) attend(matrix, first, queries int) {
 		key += count
 	}
 	t.finish(t.out.Nth(matrix).From(first, 0), queries)
+}
+
+// score multiplies keys by the queries, and prefetches the values.
+// The exponential magnifies a score's error, so a few channels at a time are summed apart.
+func (t *queryTile) score(keys micro.Matrix, count, queries int, values micro.Matrix) {
+	const channels = 64
+	var addend micro.Matrix
+	for first := 0; first < t.dim; first, addend = first+channels, t.scores {
+		t.wide.Multiply(t.scores, addend, keys.From(0, first), t.wide.Panels(t.columns.From(first, 0)),
+			count, min(channels, t.dim-first), queries, t.kernels.Rows(values.From(0, first)))
+	}
 }
 
 // weigh turns scores into weights relative to new peaks, and rescales the sums so far to match.
