@@ -1,6 +1,9 @@
 package gpu
 
 import (
+	"math"
+	"math/cmplx"
+
 	"github.com/tenon/tenon/core"
 	"github.com/tenon/tenon/core/dtype"
 	"github.com/tenon/tenon/core/op"
@@ -12,18 +15,21 @@ type fourierArgs struct {
 	in, out                            sdk.Ptr
 	rows, rowsAtOnce                   int
 	rowStride, pointStride, partStride int
-	points, terms                      divisor
-	length                             int
+	terms                              divisor
+	points, bufferPoints               int32
 	conjugation, scale                 float32
-	stageCount                         int
+	stageCount, scramble               int32
+	units                              [9][8]complex64
 	stages                             [16]fourierStage
 }
 
 type fourierStage struct {
 	radix             int
 	butterflies, done divisor
-	rootStep          int
 }
+
+// scrambledPoints is the run within which the kernel may move a point.
+const scrambledPoints = 16
 
 // divisor is Divisor of kernels/divisor.cuh.
 type divisor [2]uint64
@@ -34,13 +40,13 @@ func newDivisor(d int) divisor { return divisor(appendDivisor(nil, d)) }
 func (d *Device) fourier(call *op.Call) (sdk.Kernel, error) {
 	length, isReal := call.Inputs[0].Length(-1), call.Operator == "rfft"
 	x, flat := call.Inputs[0].Reshape([]int{call.Inputs[0].Elements() / length, length})
-	args := fourierArgs{length: length, conjugation: 1, scale: 1}
-	points, terms := length, length
+	args := fourierArgs{conjugation: 1, scale: 1}
+	points, terms, roots := length, length, length
 	switch {
 	case !flat || isReal && length%2 == 1:
 		return sdk.Kernel{}, core.ErrUnsupported
 	case isReal:
-		points, terms = length/2, length/2+1
+		points, terms, roots = length/2, length/2+1, length+1
 		args.rowStride, args.pointStride, args.partStride = x.Strides[0], 2*x.Strides[1], x.Strides[1]
 	default:
 		args.rowStride, args.pointStride, args.partStride = 2*x.Strides[0], 2*x.Strides[1], 1
@@ -50,12 +56,19 @@ func (d *Device) fourier(call *op.Call) (sdk.Kernel, error) {
 	}
 
 	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelFourier, DType: dtype.C64, Rows: x.Shape[0], Length: points})
-	shared := (length + 2*launch.RowTile*points) * dtype.C64.Size()
+	buffer := ceilDiv(launch.RowTile*points, scrambledPoints) * scrambledPoints
+	shared := (roots + 2*buffer) * dtype.C64.Size()
 	if shared > d.target.Policy.Limits().SharedBytes || !args.factor(points) {
 		return sdk.Kernel{}, core.ErrUnsupported
 	}
-	args.rows, args.rowsAtOnce, args.points, args.terms = x.Shape[0], launch.RowTile, newDivisor(points), newDivisor(terms)
-	pass := d.newPass(fileProgram("fft.cu", "fourier", launch.Threads, isReal), min(ceilDiv(args.rows, launch.RowTile), launch.Splits))
+	args.rows, args.rowsAtOnce, args.terms = x.Shape[0], launch.RowTile, newDivisor(terms)
+	args.points, args.bufferPoints = int32(points), int32(buffer)
+	if points == ceilPow2(points) {
+		args.scramble = scrambledPoints - 1
+	}
+	program := fileProgram("fft.cu", "fourier", launch.Threads, isReal)
+	program.AwaitsInputs, program.MinBlocks = true, max(residentThreads/launch.Threads, 1)
+	pass := d.newPass(program, min(ceilDiv(args.rows, launch.RowTile), launch.Splits))
 	pass.grid.SharedBytes = shared
 	return sdk.Kernel{Name: "fourier", Launch: launch, Run: func(operands []sdk.Ptr, _ sdk.Ptr) error {
 		args.in, args.out = operands[0], operands[1]
@@ -68,10 +81,13 @@ func (d *Device) fourier(call *op.Call) (sdk.Kernel, error) {
 func (a *fourierArgs) factor(points int) bool {
 	done := 1
 	for _, radix := range []int{3, 5, 7, 8, 4, 2} {
-		for ; points/done%radix == 0 && a.stageCount < len(a.stages); done *= radix {
-			a.stages[a.stageCount] = fourierStage{radix, newDivisor(points / radix), newDivisor(done), a.length / (done * radix)}
+		for ; points/done%radix == 0 && int(a.stageCount) < len(a.stages); done *= radix {
+			a.stages[a.stageCount] = fourierStage{radix, newDivisor(points / radix), newDivisor(done)}
 			a.stageCount++
 		}
+		for i := range radix {
+			a.units[radix][i] = complex64(cmplx.Rect(1, -2*math.Pi*float64(i)/float64(radix)))
+		}
 	}
-	return done == points
+	return done == points && points > 1
 }

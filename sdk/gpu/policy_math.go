@@ -94,8 +94,10 @@ func (p policy) quantizedLaunch(problem core.Problem) core.Launch {
 
 // fourierLaunch shapes the transforms of Rows rows, of Length points. Splits blocks take RowTile rows at a time.
 func (p policy) fourierLaunch(problem core.Problem) core.Launch {
-	const pointsPerThread, blocksPerProcessor = 5, 8
-	threads := p.threads(usualThreads)
-	rows := max(min(pointsPerThread*threads/problem.Length, problem.Rows/p.Processors), 1)
-	return core.Launch{Threads: threads, RowThreads: threads, Tile: 1, RowTile: rows, Splits: blocksPerProcessor * p.Processors}
+	const pointsPerThread = 8
+	threads := p.threads(min(max(ceilPow2(problem.Length/pointsPerThread), usualThreads), residentThreads))
+	// Shared memory has two buffers for each row, and as much again for the roots.
+	fitting := p.room(1)/(2*problem.Length*problem.DType.Size()) - 1
+	rows := max(min(pointsPerThread*threads/problem.Length, problem.Rows/p.Processors, fitting), 1)
+	return core.Launch{Threads: threads, RowThreads: threads, Tile: 1, RowTile: rows, Splits: max(residentThreads/threads, 1) * p.Processors}
 }

@@ -1,8 +1,9 @@
 // The Fourier transform of rows that fit in shared memory, and whose length has only small factors.
 //
 // A block takes a few rows at a time. Each stage does the butterflies of one factor from one
-// buffer to the other, in an order that leaves the terms sorted (Stockham's method). A real row
-// goes through at half its length, with even and odd samples as the parts of one number.
+// buffer to the other, in an order that leaves the terms sorted (Stockham's method). The first
+// reads the input, and the last may write the output. A real row goes through at half its
+// length, with even and odd samples as the parts of one number.
 
 #include "divisor.cuh"
 
@@ -17,7 +18,6 @@ struct Stage {
   i64 radix;
   Divisor butterflies;  // in a row
   Divisor done;         // the product of the earlier factors
-  i64 root_step;
 };
 
 struct Fourier {
@@ -25,24 +25,25 @@ struct Fourier {
   Point* out;
   i64 rows, rows_at_once;
   i64 row_stride, point_stride, part_stride;  // of the input, in floats
-  Divisor points, terms;                      // of a row: transformed, and stored
-  i64 length;                                 // twice the points, if the row is real
+  Divisor terms;                              // of an output row
+  i32 points, buffer_points;                  // of a transformed row, and of a buffer
   f32 conjugation, scale;                     // -1 and 1/length for an inverse
-  i64 stage_count;
+  i32 stage_count, scramble;
+  Point units[9][8];  // the roots of unity for each radix
   Stage stages[16];
 };
 
 // Returns e to the -2πi·turn/length. Quarter turns are exact.
 DEVICE Point root_of_unity(int turn, int length) {
-  const int quarters = (4 * turn + length / 2) / length;
+  const int quarters = f32(4 * turn) * fast_reciprocal(f32(length)) + 0.5f;
   const f32 angle = f32(4 * turn - quarters * length) * (1.57079632679489662f / f32(length));
   Point root = {cosf(angle), -sinf(angle)};
-  for (int i = 0; i < quarters; i++) root = times_minus_i(root);
-  return root;
+  if (quarters & 1) root = times_minus_i(root);
+  return quarters & 2 ? Point{-root.re, -root.im} : root;
 }
 
 // Transforms a few values in place. Unit has the roots of unity for that many.
-template <int RADIX> DEVICE void butterfly(Point (&v)[RADIX], const Point (&unit)[RADIX]) {
+template <int RADIX> DEVICE void butterfly(Point (&v)[RADIX], const Point* unit) {
   if constexpr (RADIX == 2) {
     const Point sum = v[0] + v[1];
     v[1] = v[0] - v[1], v[0] = sum;
@@ -51,7 +52,7 @@ template <int RADIX> DEVICE void butterfly(Point (&v)[RADIX], const Point (&unit
     v[0] = a + c, v[1] = b + d, v[2] = a - c, v[3] = b - d;
   } else if constexpr (RADIX == 8) {
     Point even[] = {v[0], v[2], v[4], v[6]}, odd[] = {v[1], v[3], v[5], v[7]};
-    butterfly(even, even), butterfly(odd, odd);  // which need no roots
+    butterfly(even, nullptr), butterfly(odd, nullptr);
     odd[1] = odd[1] * unit[1], odd[2] = times_minus_i(odd[2]), odd[3] = times_minus_i(odd[3] * unit[1]);
     UNROLL for (int k = 0; k < 4; k++) v[k] = even[k] + odd[k], v[k + 4] = even[k] - odd[k];
   } else {
@@ -74,65 +75,96 @@ template <int RADIX> DEVICE void butterfly(Point (&v)[RADIX], const Point (&unit
   }
 }
 
-template <int RADIX> DEVICE void run_stage(const Fourier& f, const Stage& s, const Point* roots, const Point* from, Point* to, int rows) {
-  const int butterflies = s.butterflies.value, done = s.done.value;
-  Point unit[RADIX];
-  UNROLL for (int i = 0; i < RADIX; i++) unit[i] = roots[i * (int(f.length) / RADIX)];
-  for (int task = threadIdx.x; task < rows * butterflies; task += blockDim.x) {
-    int row = task;
-    const int j = s.butterflies.take(row);
-    int group = j;
-    const int k = s.done.take(group), start = row * butterflies * RADIX;
-    Point v[RADIX];
-    UNROLL for (int i = 0; i < RADIX; i++) {
-      v[i] = from[start + j + i * butterflies];
-      if (i > 0 && done > 1) v[i] = v[i] * roots[i * k * int(s.root_step)];
+template <bool REAL> struct Transform {
+  const Fourier& f;
+  // Input i of a stage's butterfly k is turned by roots[i * done + k], so neighbours read neighbours. A real row's own roots follow.
+  Point* const roots;
+  Point *from, *to;
+  i64 first_row;
+  int rows;
+
+  DEVICE explicit Transform(const Fourier& f) : f(f), roots(dynamic_shared<Point>()) {
+    from = roots + f.points + (REAL ? f.terms.value : 0), to = from + f.buffer_points;
+    ROLLED for (int at = f.stages[0].radix + threadIdx.x, stage = 1; at < f.points; at += blockDim.x) {
+      while (at >= f.stages[stage].done.value * f.stages[stage].radix) stage++;
+      int i = at;
+      const int k = f.stages[stage].done.take(i);
+      roots[at] = root_of_unity(i * k, f.stages[stage].done.value * f.stages[stage].radix);
     }
-    butterfly(v, unit);
-    UNROLL for (int i = 0; i < RADIX; i++) to[start + (j - k) * RADIX + k + i * done] = v[i];
+    ROLLED for (int k = threadIdx.x; REAL && k <= f.points; k += blockDim.x) roots[f.points + k] = root_of_unity(k, 2 * f.points);
   }
-}
 
-// Returns term k of a real row, from the transform of its pairs.
-DEVICE Point unpack(const Point* z, int points, int k, Point root) {
-  const Point term = z[k == points ? 0 : k], other = z[k == 0 ? 0 : points - k], mirrored = {other.re, -other.im};
-  const Point twice = term + mirrored + times_minus_i((term - mirrored) * root);
-  return {0.5f * twice.re, 0.5f * twice.im};
-}
+  // Scrambling spreads places that are a power of two apart over the banks.
+  DEVICE int place(int at) const { return at ^ (at >> 3 & f.scramble); }
 
-template <bool REAL> DEVICE void fourier(const Fourier& f) {
-  const int points = f.points.value, terms = f.terms.value;
-  Point* const roots = dynamic_shared<Point>();
-  for (int i = threadIdx.x; i < f.length; i += blockDim.x) roots[i] = root_of_unity(i, f.length);
+  DEVICE Point read(const f32* parts) const {
+    if constexpr (REAL) return {parts[0], parts[f.part_stride]};
+    const auto z = load<2>(parts);
+    return {z[0], z[1] * f.conjugation};
+  }
 
-  for (i64 first = blockIdx.x * f.rows_at_once; first < f.rows; first += gridDim.x * f.rows_at_once) {
-    const int rows = min(f.rows_at_once, f.rows - first);
-    int from = f.length, to = from + f.rows_at_once * points;
-    _Pragma("unroll 4") for (int at = threadIdx.x; at < rows * points; at += blockDim.x) {
-      int row = at;
-      const int j = f.points.take(row);
-      const f32* parts = f.in + (first + row) * f.row_stride + j * f.point_stride;
-      roots[from + at] = {parts[0], parts[f.part_stride] * f.conjugation};
+  DEVICE void write(int at, Point z) const { f.out[first_row * f.terms.value + at] = {z.re * f.scale, z.im * f.scale * f.conjugation}; }
+
+  template <int RADIX> DEVICE void run_stage(const Stage& s, bool writes) const {
+    const int butterflies = s.butterflies.value, done = s.done.value;
+    ROLLED for (int task = threadIdx.x; task < rows * butterflies; task += blockDim.x) {
+      int row = task;
+      const int j = s.butterflies.take(row);
+      int group = j;
+      const int k = s.done.take(group), start = row * f.points, target = start + (j - k) * RADIX + k;
+      Point v[RADIX];
+      if (done == 1) {
+        const f32* parts = f.in + (first_row + row) * f.row_stride + j * f.point_stride;
+        UNROLL for (int i = 0; i < RADIX; i++, parts += butterflies * f.point_stride) v[i] = read(parts);
+      } else {
+        UNROLL for (int i = 0; i < RADIX; i++) v[i] = from[place(start + j + i * butterflies)];
+        UNROLL for (int i = 1; i < RADIX; i++) v[i] = v[i] * roots[i * done + k];
+      }
+      butterfly(v, f.units[RADIX]);
+      if (!REAL && writes) {
+        UNROLL for (int i = 0; i < RADIX; i++) write(target + i * done, v[i]);
+      } else {
+        UNROLL for (int i = 0; i < RADIX; i++) to[place(target + i * done)] = v[i];
+      }
     }
-    __syncthreads();
-    for (int i = 0; i < f.stage_count; i++) {
+  }
+
+  // Returns term k of a real row, from the transform of its pairs.
+  DEVICE Point unpack(int start, int k) const {
+    const Point term = from[place(start + (k == f.points ? 0 : k))], other = from[place(start + (k == 0 ? 0 : f.points - k))];
+    const Point mirrored = {other.re, -other.im}, twice = term + mirrored + times_minus_i((term - mirrored) * roots[f.points + k]);
+    return {0.5f * twice.re, 0.5f * twice.im};
+  }
+
+  // What is read last stays in the buffer that the next rows reach second, so no barrier follows.
+  DEVICE void run() {
+    ROLLED for (int i = 0; i < f.stage_count; i++) {
       const Stage& s = f.stages[i];
-      if (s.radix == 8) run_stage<8>(f, s, roots, roots + from, roots + to, rows);
-      else if (s.radix == 4) run_stage<4>(f, s, roots, roots + from, roots + to, rows);
-      else if (s.radix == 2) run_stage<2>(f, s, roots, roots + from, roots + to, rows);
-      else if (s.radix == 3) run_stage<3>(f, s, roots, roots + from, roots + to, rows);
-      else if (s.radix == 5) run_stage<5>(f, s, roots, roots + from, roots + to, rows);
-      else run_stage<7>(f, s, roots, roots + from, roots + to, rows);
+      const bool writes = !REAL && i + 1 == f.stage_count && s.done.value >= 4;  // in runs that fill a sector
+      if (s.radix == 8) run_stage<8>(s, writes);
+      else if (s.radix == 4) run_stage<4>(s, writes);
+      else if (s.radix == 2) run_stage<2>(s, writes);
+      else if (s.radix == 3) run_stage<3>(s, writes);
+      else if (s.radix == 5) run_stage<5>(s, writes);
+      else run_stage<7>(s, writes);
+      if (writes) return;
       __syncthreads();
-      const int written = to;
+      Point* const written = to;
       to = from, from = written;
     }
-    for (int at = threadIdx.x; at < rows * terms; at += blockDim.x) {
+    _Pragma("unroll 2") for (int at = threadIdx.x; at < rows * int(f.terms.value); at += blockDim.x) {
       int row = at;
       const int k = f.terms.take(row);
-      const Point z = REAL ? unpack(roots + from + row * points, points, k, roots[k]) : roots[from + at];
-      f.out[first * terms + at] = {z.re * f.scale, z.im * f.scale * f.conjugation};
+      write(at, REAL ? unpack(row * f.points, k) : from[place(at)]);
     }
-    __syncthreads();
+  }
+};
+
+template <bool REAL> DEVICE void fourier(const Fourier& f) {
+  Transform<REAL> t(f);
+  await_inputs();
+  for (t.first_row = blockIdx.x * f.rows_at_once; t.first_row < f.rows; t.first_row += gridDim.x * f.rows_at_once) {
+    t.rows = min(f.rows_at_once, f.rows - t.first_row);
+    t.run();
   }
 }
