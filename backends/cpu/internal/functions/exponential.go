@@ -1,10 +1,6 @@
 package functions
 
-import (
-	"math"
-
-	"github.com/tenon/tenon/core/op"
-)
+import "math"
 
 // expTail returns (e^r - 1 - r) / r², for a small r.
 func expTail(r value, terms int) value {
@@ -21,13 +17,6 @@ func scale(x, n value) value {
 	biased := plus(n, rounder(x)+2*bias(x)).Unsigned()
 	half := biased.Shr(1)
 	return x.Mul(half.Shl(fractionBits(x)).As(x.DType)).Mul(biased.Sub(half).Shl(fractionBits(x)).As(x.DType))
-}
-
-func exp2(x value) value {
-	x = clamped(x, 1.5*bias(x))
-	n := x.Apply(op.Round)
-	powers := series(sized(x, 8, 14), func(k int) float64 { return math.Pow(math.Ln2, float64(k)) / factorial(k) })
-	return scale(x.Sub(n).Polynomial(powers), n)
 }
 
 func expm1(x value) value {

@@ -14,7 +14,7 @@ type value = lanes.Value
 
 var (
 	unary = map[op.Code]func(x value) value{
-		op.Exp2: exp2, op.Expm1: expm1, op.Sinh: sinh, op.Cosh: cosh, op.Tanh: tanh, op.Erf: erf,
+		op.Expm1: expm1, op.Sinh: sinh, op.Cosh: cosh, op.Tanh: tanh, op.Erf: erf,
 		op.Log1p: log1p, op.Asinh: asinh, op.Acosh: acosh, op.Atanh: atanh,
 		op.Sin: sin, op.Cos: cos, op.Tan: tan, op.Asin: asin, op.Acos: acos, op.Atan: atan,
 	}

@@ -6467,6 +6467,223 @@ DATA bits3f8000003f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA bits3f8000003f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL bits3f8000003f800000<>(SB), RODATA|NOPTR, $32
 
+// func computeExp2F32_AVX2<>()
+// Requires: AVX, AVX2, FMA3
+TEXT ·computeExp2F32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	VMOVUPS     bitsc37e0000c37e0000<>+0(SB), Y8
+	VMOVUPS     bits4301000043010000<>+0(SB), Y9
+	VMAXPS      Y0, Y8, Y0
+	VMINPS      Y0, Y9, Y0
+	VMAXPS      Y1, Y8, Y1
+	VMINPS      Y1, Y9, Y1
+	VMAXPS      Y2, Y8, Y2
+	VMINPS      Y2, Y9, Y2
+	VMAXPS      Y3, Y8, Y3
+	VMINPS      Y3, Y9, Y3
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y8
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y0, Y8
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y9
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y1, Y9
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y10
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y2, Y10
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y11
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y3, Y11
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y8, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y0
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y9, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y1
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y10, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y2
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y11, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y3
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y12
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y13
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y14
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y15
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y0, Y12
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y1, Y13
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y2, Y14
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y3, Y15
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y0, Y12
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y1, Y13
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y2, Y14
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y3, Y15
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y0, Y12
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y1, Y13
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y2, Y14
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y3, Y15
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y0, Y12
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y1, Y13
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y2, Y14
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y3, Y15
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y0, Y12
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y1, Y13
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y2, Y14
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y3, Y15
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y0, Y12
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y1, Y13
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y2, Y14
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y3, Y15
+	VPSRLD      $0x01, Y8, Y0
+	VPSUBD      Y0, Y8, Y8
+	VPSLLD      $0x17, Y0, Y0
+	VPSLLD      $0x17, Y8, Y8
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y8, Y0, Y0
+	VPSRLD      $0x01, Y9, Y1
+	VPSUBD      Y1, Y9, Y9
+	VPSLLD      $0x17, Y1, Y1
+	VPSLLD      $0x17, Y9, Y9
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y9, Y1, Y1
+	VPSRLD      $0x01, Y10, Y2
+	VPSUBD      Y2, Y10, Y10
+	VPSLLD      $0x17, Y2, Y2
+	VPSLLD      $0x17, Y10, Y10
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y10, Y2, Y2
+	VPSRLD      $0x01, Y11, Y3
+	VPSUBD      Y3, Y11, Y11
+	VPSLLD      $0x17, Y3, Y3
+	VPSLLD      $0x17, Y11, Y11
+	VMULPS      Y15, Y3, Y3
+	VMULPS      Y11, Y3, Y3
+	VMOVUPS     bitsc37e0000c37e0000<>+0(SB), Y8
+	VMOVUPS     bits4301000043010000<>+0(SB), Y9
+	VMAXPS      Y4, Y8, Y4
+	VMINPS      Y4, Y9, Y4
+	VMAXPS      Y5, Y8, Y5
+	VMINPS      Y5, Y9, Y5
+	VMAXPS      Y6, Y8, Y6
+	VMINPS      Y6, Y9, Y6
+	VMAXPS      Y7, Y8, Y7
+	VMINPS      Y7, Y9, Y7
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y8
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y4, Y8
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y9
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y5, Y9
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y10
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y6, Y10
+	VMOVUPS     bits4b4000fe4b4000fe<>+0(SB), Y11
+	VFMADD231PS bits3f8000003f800000<>+0(SB), Y7, Y11
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y8, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y4
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y9, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y5
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y10, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y6
+	VSUBPS      bits4b4000fe4b4000fe<>+0(SB), Y11, Y12
+	VFMADD231PS bitsbf800000bf800000<>+0(SB), Y12, Y7
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y12
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y13
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y14
+	VMOVUPS     bits3920ba543920ba54<>+0(SB), Y15
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y4, Y12
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y5, Y13
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y6, Y14
+	VFMADD213PS bits3aaf81b93aaf81b9<>+0(SB), Y7, Y15
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y4, Y12
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y5, Y13
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y6, Y14
+	VFMADD213PS bits3c1d96e73c1d96e7<>+0(SB), Y7, Y15
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y4, Y12
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y5, Y13
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y6, Y14
+	VFMADD213PS bits3d6357c43d6357c4<>+0(SB), Y7, Y15
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y4, Y12
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y5, Y13
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y6, Y14
+	VFMADD213PS bits3e75fdee3e75fdee<>+0(SB), Y7, Y15
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y4, Y12
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y5, Y13
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y6, Y14
+	VFMADD213PS bits3f3172183f317218<>+0(SB), Y7, Y15
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y4, Y12
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y5, Y13
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y6, Y14
+	VFMADD213PS bits3f8000003f800000<>+0(SB), Y7, Y15
+	VPSRLD      $0x01, Y8, Y4
+	VPSUBD      Y4, Y8, Y8
+	VPSLLD      $0x17, Y4, Y4
+	VPSLLD      $0x17, Y8, Y8
+	VMULPS      Y12, Y4, Y4
+	VMULPS      Y8, Y4, Y4
+	VPSRLD      $0x01, Y9, Y5
+	VPSUBD      Y5, Y9, Y9
+	VPSLLD      $0x17, Y5, Y5
+	VPSLLD      $0x17, Y9, Y9
+	VMULPS      Y13, Y5, Y5
+	VMULPS      Y9, Y5, Y5
+	VPSRLD      $0x01, Y10, Y6
+	VPSUBD      Y6, Y10, Y10
+	VPSLLD      $0x17, Y6, Y6
+	VPSLLD      $0x17, Y10, Y10
+	VMULPS      Y14, Y6, Y6
+	VMULPS      Y10, Y6, Y6
+	VPSRLD      $0x01, Y11, Y7
+	VPSUBD      Y7, Y11, Y11
+	VPSLLD      $0x17, Y7, Y7
+	VPSLLD      $0x17, Y11, Y11
+	VMULPS      Y15, Y7, Y7
+	VMULPS      Y11, Y7, Y7
+	LEAQ        instruction__size+0(AX), AX
+	MOVQ        instruction_handler+0(AX), DX
+	JMP         DX
+
+DATA bitsc37e0000c37e0000<>+0(SB)/8, $0xc37e0000c37e0000
+DATA bitsc37e0000c37e0000<>+8(SB)/8, $0xc37e0000c37e0000
+DATA bitsc37e0000c37e0000<>+16(SB)/8, $0xc37e0000c37e0000
+DATA bitsc37e0000c37e0000<>+24(SB)/8, $0xc37e0000c37e0000
+GLOBL bitsc37e0000c37e0000<>(SB), RODATA|NOPTR, $32
+
+DATA bits4301000043010000<>+0(SB)/8, $0x4301000043010000
+DATA bits4301000043010000<>+8(SB)/8, $0x4301000043010000
+DATA bits4301000043010000<>+16(SB)/8, $0x4301000043010000
+DATA bits4301000043010000<>+24(SB)/8, $0x4301000043010000
+GLOBL bits4301000043010000<>(SB), RODATA|NOPTR, $32
+
+DATA bitsbf800000bf800000<>+0(SB)/8, $0xbf800000bf800000
+DATA bitsbf800000bf800000<>+8(SB)/8, $0xbf800000bf800000
+DATA bitsbf800000bf800000<>+16(SB)/8, $0xbf800000bf800000
+DATA bitsbf800000bf800000<>+24(SB)/8, $0xbf800000bf800000
+GLOBL bitsbf800000bf800000<>(SB), RODATA|NOPTR, $32
+
+DATA bits3920ba543920ba54<>+0(SB)/8, $0x3920ba543920ba54
+DATA bits3920ba543920ba54<>+8(SB)/8, $0x3920ba543920ba54
+DATA bits3920ba543920ba54<>+16(SB)/8, $0x3920ba543920ba54
+DATA bits3920ba543920ba54<>+24(SB)/8, $0x3920ba543920ba54
+GLOBL bits3920ba543920ba54<>(SB), RODATA|NOPTR, $32
+
+DATA bits3aaf81b93aaf81b9<>+0(SB)/8, $0x3aaf81b93aaf81b9
+DATA bits3aaf81b93aaf81b9<>+8(SB)/8, $0x3aaf81b93aaf81b9
+DATA bits3aaf81b93aaf81b9<>+16(SB)/8, $0x3aaf81b93aaf81b9
+DATA bits3aaf81b93aaf81b9<>+24(SB)/8, $0x3aaf81b93aaf81b9
+GLOBL bits3aaf81b93aaf81b9<>(SB), RODATA|NOPTR, $32
+
+DATA bits3c1d96e73c1d96e7<>+0(SB)/8, $0x3c1d96e73c1d96e7
+DATA bits3c1d96e73c1d96e7<>+8(SB)/8, $0x3c1d96e73c1d96e7
+DATA bits3c1d96e73c1d96e7<>+16(SB)/8, $0x3c1d96e73c1d96e7
+DATA bits3c1d96e73c1d96e7<>+24(SB)/8, $0x3c1d96e73c1d96e7
+GLOBL bits3c1d96e73c1d96e7<>(SB), RODATA|NOPTR, $32
+
+DATA bits3d6357c43d6357c4<>+0(SB)/8, $0x3d6357c43d6357c4
+DATA bits3d6357c43d6357c4<>+8(SB)/8, $0x3d6357c43d6357c4
+DATA bits3d6357c43d6357c4<>+16(SB)/8, $0x3d6357c43d6357c4
+DATA bits3d6357c43d6357c4<>+24(SB)/8, $0x3d6357c43d6357c4
+GLOBL bits3d6357c43d6357c4<>(SB), RODATA|NOPTR, $32
+
+DATA bits3e75fdee3e75fdee<>+0(SB)/8, $0x3e75fdee3e75fdee
+DATA bits3e75fdee3e75fdee<>+8(SB)/8, $0x3e75fdee3e75fdee
+DATA bits3e75fdee3e75fdee<>+16(SB)/8, $0x3e75fdee3e75fdee
+DATA bits3e75fdee3e75fdee<>+24(SB)/8, $0x3e75fdee3e75fdee
+GLOBL bits3e75fdee3e75fdee<>(SB), RODATA|NOPTR, $32
+
+DATA bits3f3172183f317218<>+0(SB)/8, $0x3f3172183f317218
+DATA bits3f3172183f317218<>+8(SB)/8, $0x3f3172183f317218
+DATA bits3f3172183f317218<>+16(SB)/8, $0x3f3172183f317218
+DATA bits3f3172183f317218<>+24(SB)/8, $0x3f3172183f317218
+GLOBL bits3f3172183f317218<>(SB), RODATA|NOPTR, $32
+
 // func computeErfcF32_AVX2<>()
 // Requires: AVX, AVX2, FMA3
 TEXT ·computeErfcF32_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -7429,12 +7646,6 @@ DATA bits3f2aaaab3f2aaaab<>+8(SB)/8, $0x3f2aaaab3f2aaaab
 DATA bits3f2aaaab3f2aaaab<>+16(SB)/8, $0x3f2aaaab3f2aaaab
 DATA bits3f2aaaab3f2aaaab<>+24(SB)/8, $0x3f2aaaab3f2aaaab
 GLOBL bits3f2aaaab3f2aaaab<>(SB), RODATA|NOPTR, $32
-
-DATA bits3f3172183f317218<>+0(SB)/8, $0x3f3172183f317218
-DATA bits3f3172183f317218<>+8(SB)/8, $0x3f3172183f317218
-DATA bits3f3172183f317218<>+16(SB)/8, $0x3f3172183f317218
-DATA bits3f3172183f317218<>+24(SB)/8, $0x3f3172183f317218
-GLOBL bits3f3172183f317218<>(SB), RODATA|NOPTR, $32
 
 // func computeLog2F32_AVX2<>()
 // Requires: AVX, AVX2, FMA3
@@ -8740,6 +8951,321 @@ DATA bits3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
 DATA bits3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
 GLOBL bits3ff0000000000000<>(SB), RODATA|NOPTR, $32
 
+// func computeExp2F64_AVX2<>()
+// Requires: AVX, AVX2, FMA3
+TEXT ·computeExp2F64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
+	VMOVUPS     bitsc09ff80000000000<>+0(SB), Y8
+	VMOVUPS     bits4090040000000000<>+0(SB), Y9
+	VMAXPD      Y0, Y8, Y0
+	VMINPD      Y0, Y9, Y0
+	VMAXPD      Y1, Y8, Y1
+	VMINPD      Y1, Y9, Y1
+	VMAXPD      Y2, Y8, Y2
+	VMINPD      Y2, Y9, Y2
+	VMAXPD      Y3, Y8, Y3
+	VMINPD      Y3, Y9, Y3
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y8
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y0, Y8
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y9
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y1, Y9
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y10
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y2, Y10
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y11
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y3, Y11
+	VSUBPD      bits43380000000007fe<>+0(SB), Y8, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y0
+	VSUBPD      bits43380000000007fe<>+0(SB), Y9, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y1
+	VSUBPD      bits43380000000007fe<>+0(SB), Y10, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y2
+	VSUBPD      bits43380000000007fe<>+0(SB), Y11, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y3
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y12
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y13
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y14
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y15
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y0, Y12
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y1, Y13
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y2, Y14
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y3, Y15
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y0, Y12
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y1, Y13
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y2, Y14
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y3, Y15
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y0, Y12
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y1, Y13
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y2, Y14
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y3, Y15
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y0, Y12
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y1, Y13
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y2, Y14
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y3, Y15
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y0, Y12
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y1, Y13
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y2, Y14
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y3, Y15
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y0, Y12
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y1, Y13
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y2, Y14
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y3, Y15
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y0, Y12
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y1, Y13
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y2, Y14
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y3, Y15
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y0, Y12
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y1, Y13
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y2, Y14
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y3, Y15
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y0, Y12
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y1, Y13
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y2, Y14
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y3, Y15
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y0, Y12
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y1, Y13
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y2, Y14
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y3, Y15
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y0, Y12
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y1, Y13
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y2, Y14
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y3, Y15
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y0, Y12
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y1, Y13
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y2, Y14
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y3, Y15
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y0, Y12
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y1, Y13
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y2, Y14
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y3, Y15
+	VPSRLQ      $0x01, Y8, Y0
+	VPSUBQ      Y0, Y8, Y8
+	VPSLLQ      $0x34, Y0, Y0
+	VPSLLQ      $0x34, Y8, Y8
+	VMULPD      Y12, Y0, Y0
+	VMULPD      Y8, Y0, Y0
+	VPSRLQ      $0x01, Y9, Y1
+	VPSUBQ      Y1, Y9, Y9
+	VPSLLQ      $0x34, Y1, Y1
+	VPSLLQ      $0x34, Y9, Y9
+	VMULPD      Y13, Y1, Y1
+	VMULPD      Y9, Y1, Y1
+	VPSRLQ      $0x01, Y10, Y2
+	VPSUBQ      Y2, Y10, Y10
+	VPSLLQ      $0x34, Y2, Y2
+	VPSLLQ      $0x34, Y10, Y10
+	VMULPD      Y14, Y2, Y2
+	VMULPD      Y10, Y2, Y2
+	VPSRLQ      $0x01, Y11, Y3
+	VPSUBQ      Y3, Y11, Y11
+	VPSLLQ      $0x34, Y3, Y3
+	VPSLLQ      $0x34, Y11, Y11
+	VMULPD      Y15, Y3, Y3
+	VMULPD      Y11, Y3, Y3
+	VMOVUPS     bitsc09ff80000000000<>+0(SB), Y8
+	VMOVUPS     bits4090040000000000<>+0(SB), Y9
+	VMAXPD      Y4, Y8, Y4
+	VMINPD      Y4, Y9, Y4
+	VMAXPD      Y5, Y8, Y5
+	VMINPD      Y5, Y9, Y5
+	VMAXPD      Y6, Y8, Y6
+	VMINPD      Y6, Y9, Y6
+	VMAXPD      Y7, Y8, Y7
+	VMINPD      Y7, Y9, Y7
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y8
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y4, Y8
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y9
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y5, Y9
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y10
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y6, Y10
+	VMOVUPS     bits43380000000007fe<>+0(SB), Y11
+	VFMADD231PD bits3ff0000000000000<>+0(SB), Y7, Y11
+	VSUBPD      bits43380000000007fe<>+0(SB), Y8, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y4
+	VSUBPD      bits43380000000007fe<>+0(SB), Y9, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y5
+	VSUBPD      bits43380000000007fe<>+0(SB), Y10, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y6
+	VSUBPD      bits43380000000007fe<>+0(SB), Y11, Y12
+	VFMADD231PD bitsbff0000000000000<>+0(SB), Y12, Y7
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y12
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y13
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y14
+	VMOVUPS     bits3d7816193166d0f6<>+0(SB), Y15
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y4, Y12
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y5, Y13
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y6, Y14
+	VFMADD213PD bits3dbc3bd650fc2981<>+0(SB), Y7, Y15
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y4, Y12
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y5, Y13
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y6, Y14
+	VFMADD213PD bits3dfe8cac7351bb21<>+0(SB), Y7, Y15
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y4, Y12
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y5, Y13
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y6, Y14
+	VFMADD213PD bits3e3e4cf5158b8ec7<>+0(SB), Y7, Y15
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y4, Y12
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y5, Y13
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y6, Y14
+	VFMADD213PD bits3e7b5253d395e7c0<>+0(SB), Y7, Y15
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y4, Y12
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y5, Y13
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y6, Y14
+	VFMADD213PD bits3eb62c0223a5c821<>+0(SB), Y7, Y15
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y4, Y12
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y5, Y13
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y6, Y14
+	VFMADD213PD bits3eeffcbfc588b0c3<>+0(SB), Y7, Y15
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y5, Y13
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y6, Y14
+	VFMADD213PD bits3f2430912f86c786<>+0(SB), Y7, Y15
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y5, Y13
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y6, Y14
+	VFMADD213PD bits3f55d87fe78a6730<>+0(SB), Y7, Y15
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y5, Y13
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y6, Y14
+	VFMADD213PD bits3f83b2ab6fba4e76<>+0(SB), Y7, Y15
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y5, Y13
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y6, Y14
+	VFMADD213PD bits3fac6b08d704a0be<>+0(SB), Y7, Y15
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y5, Y13
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y6, Y14
+	VFMADD213PD bits3fcebfbdff82c58e<>+0(SB), Y7, Y15
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y5, Y13
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y6, Y14
+	VFMADD213PD bits3fe62e42fefa39ef<>+0(SB), Y7, Y15
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y4, Y12
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y5, Y13
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y6, Y14
+	VFMADD213PD bits3ff0000000000000<>+0(SB), Y7, Y15
+	VPSRLQ      $0x01, Y8, Y4
+	VPSUBQ      Y4, Y8, Y8
+	VPSLLQ      $0x34, Y4, Y4
+	VPSLLQ      $0x34, Y8, Y8
+	VMULPD      Y12, Y4, Y4
+	VMULPD      Y8, Y4, Y4
+	VPSRLQ      $0x01, Y9, Y5
+	VPSUBQ      Y5, Y9, Y9
+	VPSLLQ      $0x34, Y5, Y5
+	VPSLLQ      $0x34, Y9, Y9
+	VMULPD      Y13, Y5, Y5
+	VMULPD      Y9, Y5, Y5
+	VPSRLQ      $0x01, Y10, Y6
+	VPSUBQ      Y6, Y10, Y10
+	VPSLLQ      $0x34, Y6, Y6
+	VPSLLQ      $0x34, Y10, Y10
+	VMULPD      Y14, Y6, Y6
+	VMULPD      Y10, Y6, Y6
+	VPSRLQ      $0x01, Y11, Y7
+	VPSUBQ      Y7, Y11, Y11
+	VPSLLQ      $0x34, Y7, Y7
+	VPSLLQ      $0x34, Y11, Y11
+	VMULPD      Y15, Y7, Y7
+	VMULPD      Y11, Y7, Y7
+	LEAQ        instruction__size+0(AX), AX
+	MOVQ        instruction_handler+0(AX), DX
+	JMP         DX
+
+DATA bitsc09ff80000000000<>+0(SB)/8, $0xc09ff80000000000
+DATA bitsc09ff80000000000<>+8(SB)/8, $0xc09ff80000000000
+DATA bitsc09ff80000000000<>+16(SB)/8, $0xc09ff80000000000
+DATA bitsc09ff80000000000<>+24(SB)/8, $0xc09ff80000000000
+GLOBL bitsc09ff80000000000<>(SB), RODATA|NOPTR, $32
+
+DATA bits4090040000000000<>+0(SB)/8, $0x4090040000000000
+DATA bits4090040000000000<>+8(SB)/8, $0x4090040000000000
+DATA bits4090040000000000<>+16(SB)/8, $0x4090040000000000
+DATA bits4090040000000000<>+24(SB)/8, $0x4090040000000000
+GLOBL bits4090040000000000<>(SB), RODATA|NOPTR, $32
+
+DATA bitsbff0000000000000<>+0(SB)/8, $0xbff0000000000000
+DATA bitsbff0000000000000<>+8(SB)/8, $0xbff0000000000000
+DATA bitsbff0000000000000<>+16(SB)/8, $0xbff0000000000000
+DATA bitsbff0000000000000<>+24(SB)/8, $0xbff0000000000000
+GLOBL bitsbff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA bits3d7816193166d0f6<>+0(SB)/8, $0x3d7816193166d0f6
+DATA bits3d7816193166d0f6<>+8(SB)/8, $0x3d7816193166d0f6
+DATA bits3d7816193166d0f6<>+16(SB)/8, $0x3d7816193166d0f6
+DATA bits3d7816193166d0f6<>+24(SB)/8, $0x3d7816193166d0f6
+GLOBL bits3d7816193166d0f6<>(SB), RODATA|NOPTR, $32
+
+DATA bits3dbc3bd650fc2981<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA bits3dbc3bd650fc2981<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA bits3dbc3bd650fc2981<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA bits3dbc3bd650fc2981<>+24(SB)/8, $0x3dbc3bd650fc2981
+GLOBL bits3dbc3bd650fc2981<>(SB), RODATA|NOPTR, $32
+
+DATA bits3dfe8cac7351bb21<>+0(SB)/8, $0x3dfe8cac7351bb21
+DATA bits3dfe8cac7351bb21<>+8(SB)/8, $0x3dfe8cac7351bb21
+DATA bits3dfe8cac7351bb21<>+16(SB)/8, $0x3dfe8cac7351bb21
+DATA bits3dfe8cac7351bb21<>+24(SB)/8, $0x3dfe8cac7351bb21
+GLOBL bits3dfe8cac7351bb21<>(SB), RODATA|NOPTR, $32
+
+DATA bits3e3e4cf5158b8ec7<>+0(SB)/8, $0x3e3e4cf5158b8ec7
+DATA bits3e3e4cf5158b8ec7<>+8(SB)/8, $0x3e3e4cf5158b8ec7
+DATA bits3e3e4cf5158b8ec7<>+16(SB)/8, $0x3e3e4cf5158b8ec7
+DATA bits3e3e4cf5158b8ec7<>+24(SB)/8, $0x3e3e4cf5158b8ec7
+GLOBL bits3e3e4cf5158b8ec7<>(SB), RODATA|NOPTR, $32
+
+DATA bits3e7b5253d395e7c0<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA bits3e7b5253d395e7c0<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA bits3e7b5253d395e7c0<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA bits3e7b5253d395e7c0<>+24(SB)/8, $0x3e7b5253d395e7c0
+GLOBL bits3e7b5253d395e7c0<>(SB), RODATA|NOPTR, $32
+
+DATA bits3eb62c0223a5c821<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA bits3eb62c0223a5c821<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA bits3eb62c0223a5c821<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA bits3eb62c0223a5c821<>+24(SB)/8, $0x3eb62c0223a5c821
+GLOBL bits3eb62c0223a5c821<>(SB), RODATA|NOPTR, $32
+
+DATA bits3eeffcbfc588b0c3<>+0(SB)/8, $0x3eeffcbfc588b0c3
+DATA bits3eeffcbfc588b0c3<>+8(SB)/8, $0x3eeffcbfc588b0c3
+DATA bits3eeffcbfc588b0c3<>+16(SB)/8, $0x3eeffcbfc588b0c3
+DATA bits3eeffcbfc588b0c3<>+24(SB)/8, $0x3eeffcbfc588b0c3
+GLOBL bits3eeffcbfc588b0c3<>(SB), RODATA|NOPTR, $32
+
+DATA bits3f2430912f86c786<>+0(SB)/8, $0x3f2430912f86c786
+DATA bits3f2430912f86c786<>+8(SB)/8, $0x3f2430912f86c786
+DATA bits3f2430912f86c786<>+16(SB)/8, $0x3f2430912f86c786
+DATA bits3f2430912f86c786<>+24(SB)/8, $0x3f2430912f86c786
+GLOBL bits3f2430912f86c786<>(SB), RODATA|NOPTR, $32
+
+DATA bits3f55d87fe78a6730<>+0(SB)/8, $0x3f55d87fe78a6730
+DATA bits3f55d87fe78a6730<>+8(SB)/8, $0x3f55d87fe78a6730
+DATA bits3f55d87fe78a6730<>+16(SB)/8, $0x3f55d87fe78a6730
+DATA bits3f55d87fe78a6730<>+24(SB)/8, $0x3f55d87fe78a6730
+GLOBL bits3f55d87fe78a6730<>(SB), RODATA|NOPTR, $32
+
+DATA bits3f83b2ab6fba4e76<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA bits3f83b2ab6fba4e76<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA bits3f83b2ab6fba4e76<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA bits3f83b2ab6fba4e76<>+24(SB)/8, $0x3f83b2ab6fba4e76
+GLOBL bits3f83b2ab6fba4e76<>(SB), RODATA|NOPTR, $32
+
+DATA bits3fac6b08d704a0be<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA bits3fac6b08d704a0be<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA bits3fac6b08d704a0be<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA bits3fac6b08d704a0be<>+24(SB)/8, $0x3fac6b08d704a0be
+GLOBL bits3fac6b08d704a0be<>(SB), RODATA|NOPTR, $32
+
+DATA bits3fcebfbdff82c58e<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA bits3fcebfbdff82c58e<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA bits3fcebfbdff82c58e<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA bits3fcebfbdff82c58e<>+24(SB)/8, $0x3fcebfbdff82c58e
+GLOBL bits3fcebfbdff82c58e<>(SB), RODATA|NOPTR, $32
+
+DATA bits3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA bits3fe62e42fefa39ef<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA bits3fe62e42fefa39ef<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA bits3fe62e42fefa39ef<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL bits3fe62e42fefa39ef<>(SB), RODATA|NOPTR, $32
+
 // func computeErfcF64_AVX2<>()
 // Requires: AVX, AVX2, FMA3
 TEXT ·computeErfcF64_AVX2<>(SB), NOSPLIT|NOFRAME, $0
@@ -10024,12 +10550,6 @@ DATA bits3fe5555555555555<>+8(SB)/8, $0x3fe5555555555555
 DATA bits3fe5555555555555<>+16(SB)/8, $0x3fe5555555555555
 DATA bits3fe5555555555555<>+24(SB)/8, $0x3fe5555555555555
 GLOBL bits3fe5555555555555<>(SB), RODATA|NOPTR, $32
-
-DATA bits3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA bits3fe62e42fefa39ef<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA bits3fe62e42fefa39ef<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA bits3fe62e42fefa39ef<>+24(SB)/8, $0x3fe62e42fefa39ef
-GLOBL bits3fe62e42fefa39ef<>(SB), RODATA|NOPTR, $32
 
 // func computeLog2F64_AVX2<>()
 // Requires: AVX, AVX2, FMA3
@@ -16359,125 +16879,127 @@ DATA ·handlersAVX2+1592(SB)/8, $·mulAddF32ScalarBSwapB_AVX2<>(SB)
 DATA ·handlersAVX2+1600(SB)/8, $·mulAddF32ScalarsSwapB_AVX2<>(SB)
 DATA ·handlersAVX2+1608(SB)/8, $·polynomialF32_AVX2<>(SB)
 DATA ·handlersAVX2+1616(SB)/8, $·computeExpF32_AVX2<>(SB)
-DATA ·handlersAVX2+1624(SB)/8, $·computeErfcF32_AVX2<>(SB)
-DATA ·handlersAVX2+1632(SB)/8, $·computeLogF32_AVX2<>(SB)
-DATA ·handlersAVX2+1640(SB)/8, $·computeLog2F32_AVX2<>(SB)
-DATA ·handlersAVX2+1648(SB)/8, $·computeLog10F32_AVX2<>(SB)
-DATA ·handlersAVX2+1656(SB)/8, $·squareF64_AVX2<>(SB)
-DATA ·handlersAVX2+1664(SB)/8, $·computeSqrtF64_AVX2<>(SB)
-DATA ·handlersAVX2+1672(SB)/8, $·computeRoundF64_AVX2<>(SB)
-DATA ·handlersAVX2+1680(SB)/8, $·computeFloorF64_AVX2<>(SB)
-DATA ·handlersAVX2+1688(SB)/8, $·computeCeilF64_AVX2<>(SB)
-DATA ·handlersAVX2+1696(SB)/8, $·computeTruncF64_AVX2<>(SB)
-DATA ·handlersAVX2+1704(SB)/8, $·mulAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+1712(SB)/8, $·mulAddF64ScalarA_AVX2<>(SB)
-DATA ·handlersAVX2+1720(SB)/8, $·mulAddF64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+1728(SB)/8, $·mulAddF64Scalars_AVX2<>(SB)
-DATA ·handlersAVX2+1736(SB)/8, $·mulAddF64SwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1744(SB)/8, $·mulAddF64ScalarASwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1752(SB)/8, $·mulAddF64ScalarBSwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1760(SB)/8, $·mulAddF64ScalarsSwapB_AVX2<>(SB)
-DATA ·handlersAVX2+1768(SB)/8, $·polynomialF64_AVX2<>(SB)
-DATA ·handlersAVX2+1776(SB)/8, $·computeExpF64_AVX2<>(SB)
-DATA ·handlersAVX2+1784(SB)/8, $·computeErfcF64_AVX2<>(SB)
-DATA ·handlersAVX2+1792(SB)/8, $·computeLogF64_AVX2<>(SB)
-DATA ·handlersAVX2+1800(SB)/8, $·computeLog2F64_AVX2<>(SB)
-DATA ·handlersAVX2+1808(SB)/8, $·computeLog10F64_AVX2<>(SB)
-DATA ·handlersAVX2+1816(SB)/8, $·computeCastI32F32_AVX2<>(SB)
-DATA ·handlersAVX2+1824(SB)/8, $·computeCastF32I32_AVX2<>(SB)
-DATA ·handlersAVX2+1832(SB)/8, $·computeCastF32BF16_AVX2<>(SB)
-DATA ·handlersAVX2+1840(SB)/8, $·computeCastF32F16_AVX2<>(SB)
-DATA ·handlersAVX2+1848(SB)/8, $·computeCastF16F32_AVX2<>(SB)
-DATA ·handlersAVX2+1856(SB)/8, $·widenLowF32_AVX2<>(SB)
-DATA ·handlersAVX2+1864(SB)/8, $·widenHighF32_AVX2<>(SB)
-DATA ·handlersAVX2+1872(SB)/8, $·narrowF64_AVX2<>(SB)
-DATA ·handlersAVX2+1880(SB)/8, $·evensU32_AVX2<>(SB)
-DATA ·handlersAVX2+1888(SB)/8, $·oddsU32_AVX2<>(SB)
-DATA ·handlersAVX2+1896(SB)/8, $·zipLowU32_AVX2<>(SB)
-DATA ·handlersAVX2+1904(SB)/8, $·zipHighU32_AVX2<>(SB)
-DATA ·handlersAVX2+1912(SB)/8, $·evensU64_AVX2<>(SB)
-DATA ·handlersAVX2+1920(SB)/8, $·oddsU64_AVX2<>(SB)
-DATA ·handlersAVX2+1928(SB)/8, $·zipLowU64_AVX2<>(SB)
-DATA ·handlersAVX2+1936(SB)/8, $·zipHighU64_AVX2<>(SB)
-DATA ·handlersAVX2+1944(SB)/8, $·seedU32_AVX2<>(SB)
-DATA ·handlersAVX2+1952(SB)/8, $·seedU64_AVX2<>(SB)
-DATA ·handlersAVX2+1960(SB)/8, $·foldAddU32_AVX2<>(SB)
-DATA ·handlersAVX2+1968(SB)/8, $·finishAddU32_AVX2<>(SB)
-DATA ·handlersAVX2+1976(SB)/8, $·foldAddU64_AVX2<>(SB)
-DATA ·handlersAVX2+1984(SB)/8, $·finishAddU64_AVX2<>(SB)
-DATA ·handlersAVX2+1992(SB)/8, $·prefixAddU64_AVX2<>(SB)
-DATA ·handlersAVX2+2000(SB)/8, $·foldAddF32_AVX2<>(SB)
-DATA ·handlersAVX2+2008(SB)/8, $·finishAddF32_AVX2<>(SB)
-DATA ·handlersAVX2+2016(SB)/8, $·foldAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+2024(SB)/8, $·finishAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+2032(SB)/8, $·prefixAddF64_AVX2<>(SB)
-DATA ·handlersAVX2+2040(SB)/8, $·foldMulU32_AVX2<>(SB)
-DATA ·handlersAVX2+2048(SB)/8, $·finishMulU32_AVX2<>(SB)
-DATA ·handlersAVX2+2056(SB)/8, $·foldMulU64_AVX2<>(SB)
-DATA ·handlersAVX2+2064(SB)/8, $·finishMulU64_AVX2<>(SB)
-DATA ·handlersAVX2+2072(SB)/8, $·prefixMulU64_AVX2<>(SB)
-DATA ·handlersAVX2+2080(SB)/8, $·foldMulF32_AVX2<>(SB)
-DATA ·handlersAVX2+2088(SB)/8, $·finishMulF32_AVX2<>(SB)
-DATA ·handlersAVX2+2096(SB)/8, $·foldMulF64_AVX2<>(SB)
-DATA ·handlersAVX2+2104(SB)/8, $·finishMulF64_AVX2<>(SB)
-DATA ·handlersAVX2+2112(SB)/8, $·foldMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2120(SB)/8, $·finishMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2128(SB)/8, $·bestMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2136(SB)/8, $·leadMaxU32_AVX2<>(SB)
-DATA ·handlersAVX2+2144(SB)/8, $·leadMaxU32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2152(SB)/8, $·foldMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2160(SB)/8, $·finishMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2168(SB)/8, $·bestMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2176(SB)/8, $·leadMaxU64_AVX2<>(SB)
-DATA ·handlersAVX2+2184(SB)/8, $·leadMaxU64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2192(SB)/8, $·foldMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2200(SB)/8, $·finishMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2208(SB)/8, $·bestMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2216(SB)/8, $·leadMaxI32_AVX2<>(SB)
-DATA ·handlersAVX2+2224(SB)/8, $·leadMaxI32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2232(SB)/8, $·foldMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2240(SB)/8, $·finishMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2248(SB)/8, $·bestMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2256(SB)/8, $·leadMaxI64_AVX2<>(SB)
-DATA ·handlersAVX2+2264(SB)/8, $·leadMaxI64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2272(SB)/8, $·foldMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2280(SB)/8, $·finishMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2288(SB)/8, $·bestMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2296(SB)/8, $·leadMaxF32_AVX2<>(SB)
-DATA ·handlersAVX2+2304(SB)/8, $·leadMaxF32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2312(SB)/8, $·foldMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2320(SB)/8, $·finishMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2328(SB)/8, $·bestMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2336(SB)/8, $·leadMaxF64_AVX2<>(SB)
-DATA ·handlersAVX2+2344(SB)/8, $·leadMaxF64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2352(SB)/8, $·foldMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2360(SB)/8, $·finishMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2368(SB)/8, $·bestMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2376(SB)/8, $·leadMinU32_AVX2<>(SB)
-DATA ·handlersAVX2+2384(SB)/8, $·leadMinU32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2392(SB)/8, $·foldMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2400(SB)/8, $·finishMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2408(SB)/8, $·bestMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2416(SB)/8, $·leadMinU64_AVX2<>(SB)
-DATA ·handlersAVX2+2424(SB)/8, $·leadMinU64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2432(SB)/8, $·foldMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2440(SB)/8, $·finishMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2448(SB)/8, $·bestMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2456(SB)/8, $·leadMinI32_AVX2<>(SB)
-DATA ·handlersAVX2+2464(SB)/8, $·leadMinI32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2472(SB)/8, $·foldMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2480(SB)/8, $·finishMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2488(SB)/8, $·bestMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2496(SB)/8, $·leadMinI64_AVX2<>(SB)
-DATA ·handlersAVX2+2504(SB)/8, $·leadMinI64ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2512(SB)/8, $·foldMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2520(SB)/8, $·finishMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2528(SB)/8, $·bestMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2536(SB)/8, $·leadMinF32_AVX2<>(SB)
-DATA ·handlersAVX2+2544(SB)/8, $·leadMinF32ScalarB_AVX2<>(SB)
-DATA ·handlersAVX2+2552(SB)/8, $·foldMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2560(SB)/8, $·finishMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2568(SB)/8, $·bestMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2576(SB)/8, $·leadMinF64_AVX2<>(SB)
-DATA ·handlersAVX2+2584(SB)/8, $·leadMinF64ScalarB_AVX2<>(SB)
-GLOBL ·handlersAVX2(SB), RODATA|NOPTR, $2592
+DATA ·handlersAVX2+1624(SB)/8, $·computeExp2F32_AVX2<>(SB)
+DATA ·handlersAVX2+1632(SB)/8, $·computeErfcF32_AVX2<>(SB)
+DATA ·handlersAVX2+1640(SB)/8, $·computeLogF32_AVX2<>(SB)
+DATA ·handlersAVX2+1648(SB)/8, $·computeLog2F32_AVX2<>(SB)
+DATA ·handlersAVX2+1656(SB)/8, $·computeLog10F32_AVX2<>(SB)
+DATA ·handlersAVX2+1664(SB)/8, $·squareF64_AVX2<>(SB)
+DATA ·handlersAVX2+1672(SB)/8, $·computeSqrtF64_AVX2<>(SB)
+DATA ·handlersAVX2+1680(SB)/8, $·computeRoundF64_AVX2<>(SB)
+DATA ·handlersAVX2+1688(SB)/8, $·computeFloorF64_AVX2<>(SB)
+DATA ·handlersAVX2+1696(SB)/8, $·computeCeilF64_AVX2<>(SB)
+DATA ·handlersAVX2+1704(SB)/8, $·computeTruncF64_AVX2<>(SB)
+DATA ·handlersAVX2+1712(SB)/8, $·mulAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+1720(SB)/8, $·mulAddF64ScalarA_AVX2<>(SB)
+DATA ·handlersAVX2+1728(SB)/8, $·mulAddF64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+1736(SB)/8, $·mulAddF64Scalars_AVX2<>(SB)
+DATA ·handlersAVX2+1744(SB)/8, $·mulAddF64SwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1752(SB)/8, $·mulAddF64ScalarASwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1760(SB)/8, $·mulAddF64ScalarBSwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1768(SB)/8, $·mulAddF64ScalarsSwapB_AVX2<>(SB)
+DATA ·handlersAVX2+1776(SB)/8, $·polynomialF64_AVX2<>(SB)
+DATA ·handlersAVX2+1784(SB)/8, $·computeExpF64_AVX2<>(SB)
+DATA ·handlersAVX2+1792(SB)/8, $·computeExp2F64_AVX2<>(SB)
+DATA ·handlersAVX2+1800(SB)/8, $·computeErfcF64_AVX2<>(SB)
+DATA ·handlersAVX2+1808(SB)/8, $·computeLogF64_AVX2<>(SB)
+DATA ·handlersAVX2+1816(SB)/8, $·computeLog2F64_AVX2<>(SB)
+DATA ·handlersAVX2+1824(SB)/8, $·computeLog10F64_AVX2<>(SB)
+DATA ·handlersAVX2+1832(SB)/8, $·computeCastI32F32_AVX2<>(SB)
+DATA ·handlersAVX2+1840(SB)/8, $·computeCastF32I32_AVX2<>(SB)
+DATA ·handlersAVX2+1848(SB)/8, $·computeCastF32BF16_AVX2<>(SB)
+DATA ·handlersAVX2+1856(SB)/8, $·computeCastF32F16_AVX2<>(SB)
+DATA ·handlersAVX2+1864(SB)/8, $·computeCastF16F32_AVX2<>(SB)
+DATA ·handlersAVX2+1872(SB)/8, $·widenLowF32_AVX2<>(SB)
+DATA ·handlersAVX2+1880(SB)/8, $·widenHighF32_AVX2<>(SB)
+DATA ·handlersAVX2+1888(SB)/8, $·narrowF64_AVX2<>(SB)
+DATA ·handlersAVX2+1896(SB)/8, $·evensU32_AVX2<>(SB)
+DATA ·handlersAVX2+1904(SB)/8, $·oddsU32_AVX2<>(SB)
+DATA ·handlersAVX2+1912(SB)/8, $·zipLowU32_AVX2<>(SB)
+DATA ·handlersAVX2+1920(SB)/8, $·zipHighU32_AVX2<>(SB)
+DATA ·handlersAVX2+1928(SB)/8, $·evensU64_AVX2<>(SB)
+DATA ·handlersAVX2+1936(SB)/8, $·oddsU64_AVX2<>(SB)
+DATA ·handlersAVX2+1944(SB)/8, $·zipLowU64_AVX2<>(SB)
+DATA ·handlersAVX2+1952(SB)/8, $·zipHighU64_AVX2<>(SB)
+DATA ·handlersAVX2+1960(SB)/8, $·seedU32_AVX2<>(SB)
+DATA ·handlersAVX2+1968(SB)/8, $·seedU64_AVX2<>(SB)
+DATA ·handlersAVX2+1976(SB)/8, $·foldAddU32_AVX2<>(SB)
+DATA ·handlersAVX2+1984(SB)/8, $·finishAddU32_AVX2<>(SB)
+DATA ·handlersAVX2+1992(SB)/8, $·foldAddU64_AVX2<>(SB)
+DATA ·handlersAVX2+2000(SB)/8, $·finishAddU64_AVX2<>(SB)
+DATA ·handlersAVX2+2008(SB)/8, $·prefixAddU64_AVX2<>(SB)
+DATA ·handlersAVX2+2016(SB)/8, $·foldAddF32_AVX2<>(SB)
+DATA ·handlersAVX2+2024(SB)/8, $·finishAddF32_AVX2<>(SB)
+DATA ·handlersAVX2+2032(SB)/8, $·foldAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+2040(SB)/8, $·finishAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+2048(SB)/8, $·prefixAddF64_AVX2<>(SB)
+DATA ·handlersAVX2+2056(SB)/8, $·foldMulU32_AVX2<>(SB)
+DATA ·handlersAVX2+2064(SB)/8, $·finishMulU32_AVX2<>(SB)
+DATA ·handlersAVX2+2072(SB)/8, $·foldMulU64_AVX2<>(SB)
+DATA ·handlersAVX2+2080(SB)/8, $·finishMulU64_AVX2<>(SB)
+DATA ·handlersAVX2+2088(SB)/8, $·prefixMulU64_AVX2<>(SB)
+DATA ·handlersAVX2+2096(SB)/8, $·foldMulF32_AVX2<>(SB)
+DATA ·handlersAVX2+2104(SB)/8, $·finishMulF32_AVX2<>(SB)
+DATA ·handlersAVX2+2112(SB)/8, $·foldMulF64_AVX2<>(SB)
+DATA ·handlersAVX2+2120(SB)/8, $·finishMulF64_AVX2<>(SB)
+DATA ·handlersAVX2+2128(SB)/8, $·foldMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2136(SB)/8, $·finishMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2144(SB)/8, $·bestMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2152(SB)/8, $·leadMaxU32_AVX2<>(SB)
+DATA ·handlersAVX2+2160(SB)/8, $·leadMaxU32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2168(SB)/8, $·foldMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2176(SB)/8, $·finishMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2184(SB)/8, $·bestMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2192(SB)/8, $·leadMaxU64_AVX2<>(SB)
+DATA ·handlersAVX2+2200(SB)/8, $·leadMaxU64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2208(SB)/8, $·foldMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2216(SB)/8, $·finishMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2224(SB)/8, $·bestMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2232(SB)/8, $·leadMaxI32_AVX2<>(SB)
+DATA ·handlersAVX2+2240(SB)/8, $·leadMaxI32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2248(SB)/8, $·foldMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2256(SB)/8, $·finishMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2264(SB)/8, $·bestMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2272(SB)/8, $·leadMaxI64_AVX2<>(SB)
+DATA ·handlersAVX2+2280(SB)/8, $·leadMaxI64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2288(SB)/8, $·foldMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2296(SB)/8, $·finishMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2304(SB)/8, $·bestMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2312(SB)/8, $·leadMaxF32_AVX2<>(SB)
+DATA ·handlersAVX2+2320(SB)/8, $·leadMaxF32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2328(SB)/8, $·foldMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2336(SB)/8, $·finishMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2344(SB)/8, $·bestMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2352(SB)/8, $·leadMaxF64_AVX2<>(SB)
+DATA ·handlersAVX2+2360(SB)/8, $·leadMaxF64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2368(SB)/8, $·foldMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2376(SB)/8, $·finishMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2384(SB)/8, $·bestMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2392(SB)/8, $·leadMinU32_AVX2<>(SB)
+DATA ·handlersAVX2+2400(SB)/8, $·leadMinU32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2408(SB)/8, $·foldMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2416(SB)/8, $·finishMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2424(SB)/8, $·bestMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2432(SB)/8, $·leadMinU64_AVX2<>(SB)
+DATA ·handlersAVX2+2440(SB)/8, $·leadMinU64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2448(SB)/8, $·foldMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2456(SB)/8, $·finishMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2464(SB)/8, $·bestMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2472(SB)/8, $·leadMinI32_AVX2<>(SB)
+DATA ·handlersAVX2+2480(SB)/8, $·leadMinI32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2488(SB)/8, $·foldMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2496(SB)/8, $·finishMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2504(SB)/8, $·bestMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2512(SB)/8, $·leadMinI64_AVX2<>(SB)
+DATA ·handlersAVX2+2520(SB)/8, $·leadMinI64ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2528(SB)/8, $·foldMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2536(SB)/8, $·finishMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2544(SB)/8, $·bestMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2552(SB)/8, $·leadMinF32_AVX2<>(SB)
+DATA ·handlersAVX2+2560(SB)/8, $·leadMinF32ScalarB_AVX2<>(SB)
+DATA ·handlersAVX2+2568(SB)/8, $·foldMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2576(SB)/8, $·finishMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2584(SB)/8, $·bestMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2592(SB)/8, $·leadMinF64_AVX2<>(SB)
+DATA ·handlersAVX2+2600(SB)/8, $·leadMinF64ScalarB_AVX2<>(SB)
+GLOBL ·handlersAVX2(SB), RODATA|NOPTR, $2608

@@ -69,7 +69,9 @@ func floatTwin[T float, W word](o operation) twin {
 			}
 		}
 	case o.kind == compute && o.code == op.Exp && o.dtype == dtype.F32:
-		return expF32
+		return func(f *frame, _, _ sdk.Ptr, _ *instruction) { powersOfTwo(lanesAt[float32](f, f.self), math.Log2E) }
+	case o.kind == compute && o.code == op.Exp2 && o.dtype == dtype.F32:
+		return func(f *frame, _, _ sdk.Ptr, _ *instruction) { powersOfTwo(lanesAt[float32](f, f.self), 1) }
 	case o.kind == compute && o.to == dtype.BF16:
 		return roundToBF16
 	default:
@@ -90,12 +92,11 @@ func polynomialTwin[T float](f *frame, coefficients, _ sdk.Ptr, in *instruction)
 	f.copyBlock(f.self, f.spareAt(0))
 }
 
-// expF32 works in f64, where a short series is enough and the scale cannot overflow.
-func expF32(f *frame, _, _ sdk.Ptr, _ *instruction) {
+// powersOfTwo sets each x to 2^(x*factor). It works in f64, where a short series is enough and the scale cannot overflow.
+func powersOfTwo(x []float32, factor float64) {
 	const rounder = 0x1.8p52 + 1023 // leaves the power of two's exponent field in the low bits
-	x := lanesAt[float32](f, f.self)
 	for i, lane := range x {
-		twos := float64(lane) * math.Log2E
+		twos := float64(lane) * factor
 		if math.Abs(twos) > 200 {
 			twos = math.Copysign(200, twos)
 		}

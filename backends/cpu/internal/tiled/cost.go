@@ -15,7 +15,7 @@ func instructions(n op.Node) int {
 		return 0
 	case n.Code == op.Div || n.Code == op.Sqrt:
 		return 4 * blocks
-	case n.Code == op.Exp || n.Code >= op.Log && n.Code <= op.Log10:
+	case n.Code == op.Exp || n.Code == op.Exp2 || n.Code >= op.Log && n.Code <= op.Log10:
 		return 8 * blocks
 	case n.Code == op.Gather || n.Code == op.Rem || n.Code > op.Exp && !n.Code.Reduces():
 		return 24 * blocks

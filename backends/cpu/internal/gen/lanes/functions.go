@@ -11,7 +11,8 @@ import (
 func (g *generator) functions(t dtype) {
 	g.define(operation{kind: "polynomial", dtype: t}, func() { g.polynomial(t) })
 	function := func(code string, body func()) { g.define(operation{kind: "compute", code: code, dtype: t}, body) }
-	function("Exp", func() { g.exp(t) })
+	function("Exp", func() { g.exp(t, baseE) })
+	function("Exp2", func() { g.exp(t, baseTwo) })
 	function("Erfc", func() { g.erfc(t) })
 	function("Log", func() { g.logarithm(t, math.Ln2, 1) })
 	function("Log2", func() { g.logarithm(t, 1, math.Log2E) })
@@ -71,18 +72,28 @@ func (g *generator) polynomial(t dtype) {
 	g.move(sums, g.x)
 }
 
-// exp sets x to 2^n * e^r, where x = n*ln(2) + r and |r| <= ln(2)/2.
+// A base is that of an exponential, given as the power of it that is two.
+type base float64
+
+const baseE, baseTwo base = math.Ln2, 1
+
+// exp sets x to b^x, as 2^n * b^r with b^|r| <= √2.
 //
 // The result for a very negative x comes from a zero factor or a mask,
 // which spares -inf the slow path that underflow takes on some chips.
-func (g *generator) exp(t dtype) {
-	ln2High := sized(t, float64(float32(math.Ln2)), math.Ln2)
+func (g *generator) exp(t dtype, b base) {
+	step := float64(b)
+	stepHigh := sized(t, float64(float32(step)), step)
 	ln2Low := sized(t, math.Ln2-float64(float32(math.Ln2)), 2.3190468138462996e-17)
+	series := expSeries(t)
+	for k := range series {
+		series[k] *= math.Pow(math.Ln2/step, float64(k))
+	}
 	// This leaves n + 2*bias in the low bits.
 	biased := rounder(t) + 2*bias(t)
 	// As many vectors go together as the registers allow.
 	for xs := range slices.Chunk(g.x, g.vectorBytes/8) {
-		lowest, highest := g.held(g.float(t, -2*bias(t)*math.Ln2)), g.held(g.float(t, (bias(t)+2)*math.Ln2))
+		lowest, highest := g.held(g.float(t, -2*bias(t)*step)), g.held(g.float(t, (bias(t)+2)*step))
 		for _, x := range xs {
 			sized(t, g.VMAXPS, g.VMAXPD)(x, lowest, x) // in this order a NaN survives
 			sized(t, g.VMINPS, g.VMINPD)(x, highest, x)
@@ -90,17 +101,19 @@ func (g *generator) exp(t dtype) {
 		exponents := make([]operand.Op, len(xs))
 		for i, x := range xs {
 			exponents[i] = g.do(g.VMOVUPS, g.float(t, biased))
-			g.addProduct(t, exponents[i], x, g.float(t, math.Log2E))
+			g.addProduct(t, exponents[i], x, g.float(t, 1/step))
 		}
 		for i, x := range xs {
 			n := g.apply(g.sub, t, exponents[i], g.float(t, biased))
-			g.addProduct(t, x, n, g.float(t, -ln2High))
-			g.addProduct(t, x, n, g.float(t, -ln2Low))
+			g.addProduct(t, x, n, g.float(t, -stepHigh))
+			if b == baseE {
+				g.addProduct(t, x, n, g.float(t, -ln2Low))
+			}
 			if g.is512() {
 				exponents[i] = n
 			}
 		}
-		for i, sum := range g.horner(t, xs, expSeries(t)) {
+		for i, sum := range g.horner(t, xs, series) {
 			g.scale(t, xs[i], sum, exponents[i])
 		}
 	}
@@ -169,7 +182,7 @@ func (g *generator) erfc(t dtype) {
 		g.VMOVUPS(exponent, x)
 	}
 	g.forgetConstants()
-	g.exp(t)
+	g.exp(t, baseE)
 	for i, x := range g.x {
 		g.mul(t, x, x, factors[i])
 		negative := g.apply(g.comparison(less), t, g.held(arguments[i]), g.float(t, 0))
