@@ -112,16 +112,24 @@ func multiply[T lane](c, addend, a Matrix, b Panels, rows, depth, cols int, _ St
 func dot[T lane](c, a, b Matrix, _, depth, cols int, _ lead) {
 	out := Slice[T](c.At, cols)
 	for j := range out {
-		var s0, s1, s2, s3 T
-		x, y := Slice[T](a.At, depth), Slice[T](b.From(0, j).At, depth)
-		for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
-			s0, s1, s2, s3 = s0+x[0]*y[0], s1+x[1]*y[1], s2+x[2]*y[2], s3+x[3]*y[3]
-		}
-		for i := range x {
-			s0 += x[i] * y[i]
-		}
-		out[j] = (s0 + s1) + (s2 + s3)
+		out[j] = pairwiseDot(Slice[T](a.At, depth), Slice[T](b.From(0, j).At, depth))
 	}
+}
+
+// pairwiseDot halves a long sum, since four chains alone would gather more error than a vector's many do.
+func pairwiseDot[T lane](x, y []T) T {
+	const longest = 512
+	if half := len(x) / 2; len(x) > longest {
+		return pairwiseDot(x[:half], y[:half]) + pairwiseDot(x[half:], y[half:])
+	}
+	var s0, s1, s2, s3 T
+	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
+		s0, s1, s2, s3 = s0+x[0]*y[0], s1+x[1]*y[1], s2+x[2]*y[2], s3+x[3]*y[3]
+	}
+	for i := range x {
+		s0 += x[i] * y[i]
+	}
+	return (s0 + s1) + (s2 + s3)
 }
 
 func combine[T lane](x, y Matrix, rows, cols int, alpha, beta float64) {
@@ -153,10 +161,15 @@ var portableFloats = Floats{
 		})
 	},
 	ColumnExp: func(sums Ptr, x Matrix, peaks Ptr, rows, cols int, scale float32) {
-		eachInStrips(x, rows, cols, func(x *float32, col int) {
-			*x = float32(math.Exp(float64((*x - *Element[float32](peaks.Add(4 * col))) * scale)))
-			*Element[float32](sums.Add(4 * col)) += *x
-		})
+		for col, peak := range Slice[float32](peaks, RoundUp(cols, Strip)) {
+			var sum float32
+			for row := range rows {
+				x := Element[float32](x.From(row, 0).At.Add(4 * col))
+				*x = float32(math.Exp(float64((*x - peak) * scale)))
+				sum += *x
+			}
+			*Element[float32](sums.Add(4 * col)) += sum
+		}
 	},
 	ColumnScale: func(x Matrix, factors Ptr, rows, cols int) {
 		eachInStrips(x, rows, cols, func(x *float32, col int) { *x *= *Element[float32](factors.Add(4 * col)) })
