@@ -34,10 +34,12 @@ def json_lines(command: Sequence[str | Path], environment: dict[str, str]) -> li
     return [json.loads(line) for line in output.splitlines()]
 
 
-def measure(tenon: Sequence[str], backend: str, workloads: Path, *, eager_only: bool) -> list[Row]:
-    ours = json_lines([*tenon, "bench", "--backend", backend, "--cases", workloads, "--json"], {})
+def measure(tenon: Sequence[str], backend: str, workloads: Path, *, eager_only: bool, batch_ms: int) -> list[Row]:
+    ours = json_lines(
+        [*tenon, "bench", "--backend", backend, "--cases", workloads, "--json", f"--batch={batch_ms}ms"], {}
+    )
     theirs = json_lines(
-        [sys.executable, HERE / "torch_ops.py", *(["--eager"] if eager_only else []), workloads],
+        [sys.executable, HERE / "torch_ops.py", *(["--eager"] if eager_only else []), f"--batch={batch_ms}", workloads],
         {"CUDA_VISIBLE_DEVICES": ""} if backend == "cpu" else {},
     )
     by_name = {row["name"]: row for row in ours}
@@ -66,12 +68,13 @@ def main() -> None:
     parser.add_argument("--backend", required=True)
     parser.add_argument("--tenon", help="the tenon executable; by default, this checkout's through `go run`")
     parser.add_argument("--eager", action="store_true", help="leave torch.compile out")
+    parser.add_argument("--batch", type=int, default=30, metavar="MS", help="how long each batch of calls lasts")
     parser.add_argument("--save", type=Path, metavar="DIR", help="keep the rows as DIR/BACKEND-FILE, for chart.py")
     parser.add_argument("files", nargs="+", type=Path)
     args = parser.parse_args()
     tenon = [args.tenon] if args.tenon else ["go", "run", "-C", str(HERE.parent), "./cmd/tenon"]
     for workloads in args.files:
-        rows = measure(tenon, args.backend, workloads.resolve(), eager_only=args.eager)
+        rows = measure(tenon, args.backend, workloads.resolve(), eager_only=args.eager, batch_ms=args.batch)
         if args.save:
             (args.save / f"{args.backend}-{workloads.name}").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
         print(f"\n{workloads.name} on {args.backend}\n")

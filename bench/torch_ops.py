@@ -23,7 +23,7 @@ GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
 ROTATED_BYTES = 256 << 20
 MOST_COPIES = 64
-BATCH_SECONDS = 0.03
+BATCH_MS = 30
 BATCHES = 5
 
 
@@ -52,7 +52,7 @@ def total_bytes(tensors: Sequence[Tensor]) -> int:
     return sum(tensor.nbytes for tensor in tensors)
 
 
-def micros(call: Callable[..., Outputs], copies: Sequence[Sequence[Tensor]]) -> float:
+def micros(call: Callable[..., Outputs], copies: Sequence[Sequence[Tensor]], batch_ms: int = BATCH_MS) -> float:
     def batch(calls: int) -> float:
         start = time.perf_counter()
         for i in range(calls):
@@ -62,15 +62,15 @@ def micros(call: Callable[..., Outputs], copies: Sequence[Sequence[Tensor]]) -> 
         return (time.perf_counter() - start) / calls
 
     batch(2)
-    calls = max(2, int(BATCH_SECONDS / batch(2)))
+    calls = max(2, int(batch_ms / 1000 / batch(2)))
     return round(1e6 * statistics.median(batch(calls) for _ in range(BATCHES)), 2)
 
 
-def compiled_micros(call: Callable[..., Outputs], copies: Sequence[Sequence[Tensor]]) -> float | None:
+def compiled_micros(call: Callable[..., Outputs], copies: Sequence[Sequence[Tensor]], batch_ms: int) -> float | None:
     """Returns None where torch.compile fails on the workload."""
     torch.compiler.reset()
     try:
-        return micros(torch.compile(lambda *inputs: call(*inputs), dynamic=False), copies)
+        return micros(torch.compile(lambda *inputs: call(*inputs), dynamic=False), copies, batch_ms)
     except torch._dynamo.exc.TorchDynamoException:
         return None
 
@@ -87,7 +87,7 @@ def has_counterpart(workload: Case) -> bool:
     return workload["op"] in OPERATORS and present == sorted(present, reverse=True)
 
 
-def measure(workloads: Sequence[Case], *, eager_only: bool) -> Iterator[Timing]:
+def measure(workloads: Sequence[Case], *, eager_only: bool, batch_ms: int) -> Iterator[Timing]:
     rate = copy_rate()
     for workload in filter(has_counterpart, workloads):
         call = functools.partial(OPERATORS[workload["op"]], **workload.get("attrs", {}))
@@ -100,18 +100,19 @@ def measure(workloads: Sequence[Case], *, eager_only: bool) -> Iterator[Timing]:
         yield {
             "name": workload["name"],
             "floor_micros": round((read + written) / rate, 2),
-            "eager": micros(call, copies),
-            "compile": None if eager_only else compiled_micros(call, copies),
+            "eager": micros(call, copies, batch_ms),
+            "compile": None if eager_only else compiled_micros(call, copies, batch_ms),
         }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--eager", action="store_true", help="leave torch.compile out")
+    parser.add_argument("--batch", type=int, default=BATCH_MS, metavar="MS", help="how long each batch of calls lasts")
     parser.add_argument("files", nargs="+", type=Path)
     args = parser.parse_args()
     with torch.inference_mode():
-        for timing in measure(read_cases(args.files), eager_only=args.eager):
+        for timing in measure(read_cases(args.files), eager_only=args.eager, batch_ms=args.batch):
             print(json.dumps(timing), flush=True)
 
 

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// BatchTime is how long a batch of calls lasts in every figure that is published.
+	// BatchTime is how long a batch of calls lasts, unless a figure says otherwise.
 	BatchTime = 30 * time.Millisecond
 	batches   = 5
 
