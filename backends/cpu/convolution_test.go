@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/tenon/tenon/backends/cpu/internal/isa"
@@ -99,6 +100,12 @@ func TestConvolution(t *testing.T) {
 			operator, kernels = "conv_transpose", shaped(c.groups*c.channels, c.filters, c.taps)
 		}
 		x, weight := d.tensor(in, shaped(c.batch, c.groups*c.channels, c.size)...).Fill(d.integers(5)), d.tensor(in, kernels...).Fill(d.integers(5))
+		if c.transposed && i%2 == 1 {
+			// Only the outputs that this weight reaches are not finite.
+			values := weight.Values()
+			values[d.IntN(len(values))] = math.Inf(1)
+			weight.Fill(func(i int) float64 { return values[i] })
+		}
 		bias := oneOf(d, tensor{}, gputest.NewTensor(in, gputest.Scrambled, c.groups*c.filters).Fill(d.integers(5)))
 		attrs, err := json.Marshal(core.Convolution{Stride: c.stride[first:], Padding: c.padding[first:], Dilation: c.dilation[first:], Groups: c.groups})
 		gputest.Check(t, err)

@@ -23,6 +23,8 @@ type convolution struct {
 	// phases has the taps of each phase, for every channel.
 	phases [][]micro.Tap
 	sums   micro.Matrix
+	// transposed says that the zeros around a patch stand for no terms at all.
+	transposed bool
 }
 
 // The operands of a call.
@@ -76,6 +78,7 @@ func newConvolution(machine micro.Machine, call *op.Call, attrs core.Convolution
 	}
 	c := &convolution{
 		x: grouped(call.Inputs[xOperand], 1), out: grouped(call.Outputs[0], 1), weight: grouped(call.Inputs[weightOperand], 0), bias: call.Inputs[biasOperand],
+		transposed: transposed,
 	}
 	if transposed {
 		c.weight = c.weight.MoveAxis(1, 2)
@@ -201,6 +204,9 @@ func (c *convolution) convolve(t *task, operands []sdk.Ptr, scratch micro.Ptr) {
 			out, step := t.channelOf(&c.out, operands[outOperand])
 			out = out.From(rows.start, cols.start)
 			for i := range height {
+				if sum := sums.From(i, 0).At; c.transposed && hasNonFiniteWeight(sum, weights.From(first+i, 0).At, taps) {
+					c.sumWithoutPadding(t, sum, weights.From(first+i, 0).At, float32At(bias.From(first+i, 0).At), scratch+c.at, taps)
+				}
 				dst := micro.Matrix{At: out.At.Add((first + i) * step), Row: out.Row * c.down.outStride, Col: out.Col * c.across.outStride}
 				c.kernels.Store(dst, micro.Matrix{At: sums.From(i, 0).At, Row: 4 * c.pitch, Col: 4}, rows.count, cols.count)
 			}
