@@ -299,6 +299,14 @@ def signals() -> Iterator[Case]:
     yield exact("conv/correlates", [line, pair], f32([[[21, 32, 43]]]))
     yield exact("conv/dilated", [line, pair, f32([0.5])], f32([[[20.5, 42.5]]]), stride=[2], padding=[1], dilation=[2])
     yield exact("conv_transpose/strided", [pair, f32([[[1, 2, 3]]])], f32([[[1, 2, 13, 20, 30]]]), stride=[2])
+    for t in FLOATS:
+        x, weights = tensor(t, [[[1, 2, 3]] * 2]), tensor(t, [[[inf, 1, 1]], [[1, 1, -inf]]])
+        first, second = [inf, inf, inf, 5, 3], [1, 3, -inf, -inf, -inf]
+        summed = tensor(t, [[[inf, inf, nan, -inf, -inf]]])
+        yield exact("conv_transpose/infinite-weight", [x, weights], summed)
+        yield exact("conv_transpose/infinite-depthwise", [x, weights], tensor(t, [[first, second]]), groups=2)
+        padded = tensor(t, [[[nan, inf, inf], [-inf, -inf, nan]]])
+        yield exact("conv/infinite-depthwise", [x, weights], padded, groups=2, padding=[1])
     yield exact("conv/no-batch", [empty("f32", 0, 1, 4), pair], empty("f32", 0, 1, 3))
     yield exact(
         "conv/rounds-once", [tensor("bf16", [[[256, 1, 1]]]), filled("bf16", 1, 1, 1, 3)], tensor("bf16", [[[258]]])

@@ -128,6 +128,7 @@ func (d *Device) newBuilder() *op.Builder {
 			return t.Wide()
 		},
 		Specialized: func(operator string, t DType) bool { return t.In(d.conn.native[operator]) },
+		OnCPU:       d.conn.info.Rank == RankCPU,
 	}
 }
 

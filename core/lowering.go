@@ -82,6 +82,14 @@ func inDType(b *op.Builder, v op.View, t DType) op.View {
 	return b.Convert(v, t)
 }
 
+// asDense returns v, copied if it is not dense.
+func asDense(b *op.Builder, v op.View) op.View {
+	if v.Dense() {
+		return v
+	}
+	return b.Clone(v)
+}
+
 // materialize copies x's elements to a new tensor of another shape.
 func materialize(b *op.Builder, x op.View, shape []int) op.View {
 	out := b.New(x.DType, shape...)

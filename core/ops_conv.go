@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/tenon/tenon/core/dtype"
@@ -26,12 +27,6 @@ func Conv(x, weight, bias *Tensor, geometry Convolution) *Tensor {
 	return convOperator.with(geometry).call(x, weight, bias)
 }
 
-// ConvTranspose is the transpose of [Conv], with weight [in, out/groups, kernel...].
-func ConvTranspose(x, weight, bias *Tensor, geometry Convolution) *Tensor {
-	geometry.Groups = cmp.Or(geometry.Groups, 1)
-	return convTransposeOperator.with(geometry).call(x, weight, bias)
-}
-
 var convOperator = define(definition[Convolution]{
 	name: "conv", inputs: "x weight bias?", types: dtype.Floats, defaults: Convolution{Groups: 1},
 	lower: func(b *op.Builder, in []op.View, g Convolution) []op.View {
@@ -48,8 +43,7 @@ var convOperator = define(definition[Convolution]{
 			return nil
 		}
 		channels := min(s.rows, 32)
-		x := s.image(channels)
-		x.Shape[0] = s.rows / channels
+		x := s.images(channels)
 		return []op.Sample{
 			sample(`"padding": [1, 1]`, x, s.tensor(24, channels, 3, 3), s.tensor(24)),
 			sample(`"padding": [0, 1], "stride": [1, 2]`, s.tensor(ceilDiv(s.rows, 8), 8, x.Shape[2], x.Shape[3]), s.tensor(5, 8, 1, 3)),
@@ -61,34 +55,12 @@ var convOperator = define(definition[Convolution]{
 	},
 })
 
-var convTransposeOperator = define(definition[Convolution]{
-	name: "conv_transpose", inputs: "x weight bias?", types: dtype.Floats, defaults: Convolution{Groups: 1},
-	lower: func(b *op.Builder, in []op.View, g Convolution) []op.View {
-		x, weight := in[0], in[1]
-		w := g.window(b, x, weight)
-		b.Require(weight.Shape[0] == x.Shape[1], ErrShape, "weight takes %d channels, but x has %d", weight.Shape[0], x.Shape[1])
-		shape := []int{x.Shape[0], repeatedLength(b, weight.Shape[1], g.Groups)}
-		for i, s := range w {
-			length := x.Shape[2+i]
-			shape = append(shape, repeatedLength(b, length, s.stride)-s.stride+s.span()-2*s.before)
-			b.Require(length > 0 && shape[2+i] > 0, ErrShape,
-				"an input of %d, a kernel that spans %d and a padding of %d leave no output", length, s.span(), s.before)
-		}
-		out := b.New(x.DType, shape...)
-		c := g.grouped(b, out, x, g.split(weight, 0).MoveAxis(1, 2), in[2])
-		if slices.ContainsFunc(w, func(s slide) bool { return s.stride > min(s.taps, s.stride/gcd(s.stride, s.dilation)) }) {
-			c.writeSum(b.Loop(c.out.Shape), c.out, nil) // some outputs are under no tap
-		}
-		c.lowerPhases(b, w, nil)
-		return one(out)
-	},
-	samples: func(s sampler) []op.Sample {
-		if s.rows*s.length == 0 {
-			return nil
-		}
-		return []op.Sample{sample(`"stride": [2, 3], "padding": [1, 0]`, s.image(s.rows), s.tensor(s.rows, 5, 4, 2), s.tensor(5))}
-	},
-})
+// images returns a batch of them, with about as many channels in all as the sample has rows.
+func (s sampler) images(channels int) op.SampleInput {
+	x := s.image(channels)
+	x.Shape[0] = s.rows / channels
+	return x
+}
 
 // window checks what the two operators have in common.
 func (g Convolution) window(b *op.Builder, x, weight op.View) window {
@@ -123,10 +95,12 @@ type convolution struct {
 	channelsLast         bool
 }
 
+func (c convolution) depthwise() bool { return c.x.Shape[2] == 1 && c.x.Shape[1] > 1 }
+
 func (c convolution) lower(b *op.Builder, w window) {
 	switch {
 	case c.out.Elements() == 0:
-	case c.x.Shape[2] == 1 && c.x.Shape[1] > 1 && op.Elements(w.taps()) <= mostGatheredTaps:
+	case c.depthwise() && op.Elements(w.taps()) <= mostGatheredTaps:
 		c.lowerDepthwise(b, w)
 	default:
 		c.lowerAsProducts(b, w)
@@ -198,19 +172,39 @@ func (c convolution) lowerAsProducts(b *op.Builder, w window) {
 	}
 	filters := b.Reshape(c.weight, groups, c.out.Shape[2], depth)
 
-	rowBytes := max(windows.Elements()/(batch*rows)*c.x.DType.Size(), 1)
-	rowsAtOnce := max(columnBytes/rowBytes, ceilDiv(batch*rows, mostProducts))
+	rowsAtOnce := c.rowsThatFit(windows.Elements() * c.x.DType.Size())
 	if _, free := windows.Reshape([]int{batch, groups, depth, op.Elements(w.outputs())}); free {
 		rowsAtOnce = batch * rows
 	}
-	imagesAtOnce := evenPart(batch, max(rowsAtOnce/rows, 1))
-	rowsAtOnce = evenPart(rows, rowsAtOnce)
-	for image := 0; image < batch; image += imagesAtOnce {
-		for row := 0; row < rows; row += rowsAtOnce {
-			part := func(v op.View) op.View {
-				return v.Slice(0, image, min(imagesAtOnce, batch-image), 1).Slice(-len(w), row, min(rowsAtOnce, rows-row), 1)
+	for band := range c.bands(rowsAtOnce) {
+		c.multiply(b, band.of(c.out, w), filters, band.of(windows, w))
+	}
+}
+
+// rowsThatFit returns how many rows of outputs one product takes, given the bytes in the columns of all.
+func (c convolution) rowsThatFit(bytes int) int {
+	rows := c.out.Shape[0] * c.out.Shape[3]
+	return max(columnBytes/max(bytes/rows, 1), ceilDiv(rows, mostProducts))
+}
+
+// A band is some images, and some places of their first spatial axis.
+type band struct{ image, images, row, rows int }
+
+func (p band) of(v op.View, w window) op.View {
+	return v.Slice(0, p.image, p.images, 1).Slice(-len(w), p.row, p.rows, 1)
+}
+
+// bands yields the whole output as bands of at most so many rows in all.
+func (c convolution) bands(rowsAtOnce int) iter.Seq[band] {
+	batch, rows := c.out.Shape[0], c.out.Shape[3]
+	imagesAtOnce, rowsAtOnce := evenPart(batch, max(rowsAtOnce/rows, 1)), evenPart(rows, rowsAtOnce)
+	return func(yield func(band) bool) {
+		for image := 0; image < batch; image += imagesAtOnce {
+			for row := 0; row < rows; row += rowsAtOnce {
+				if !yield(band{image, min(imagesAtOnce, batch-image), row, min(rowsAtOnce, rows-row)}) {
+					return
+				}
 			}
-			c.multiply(b, part(c.out), filters, part(windows))
 		}
 	}
 }
@@ -218,13 +212,15 @@ func (c convolution) lowerAsProducts(b *op.Builder, w window) {
 // evenPart returns the length of each of the fewest equal parts of total that are at most limit.
 func evenPart(total, limit int) int { return ceilDiv(total, ceilDiv(total, limit)) }
 
+// smallImages reports whether those of v [batch, groups, channels, spatial...] should lie
+// side by side in one product, which reads the filters once and has longer rows.
+func smallImages(v op.View) bool { return v.Shape[0] > 1 && op.Elements(v.Shape[3:]) < 256 }
+
 // multiply sets out to the product of filters [groups, out, depth] and each image's windows.
 func (c convolution) multiply(b *op.Builder, out, filters, windows op.View) {
-	// Small images lie side by side in one product, which reads the filters once and has longer rows.
-	const smallImage = 256
 	spatial := out.Rank() - 3
 	shape := append(slices.Clone(out.Shape[:3]), op.Elements(out.Shape[3:]))
-	if shape[0] > 1 && shape[3] < smallImage {
+	if smallImages(out) {
 		sideBySide := func(v op.View) op.View { return v.MoveAxis(0, -1-spatial).InsertAxis(0, 1, 0) }
 		out, windows = sideBySide(out), sideBySide(windows)
 		shape[0], shape[3] = 1, shape[0]*shape[3]
@@ -249,35 +245,4 @@ func (c convolution) multiply(b *op.Builder, out, filters, windows op.View) {
 	if !direct {
 		b.Copy(out, b.Reshape(m.Out, out.Shape...))
 	}
-}
-
-// lowerPhases does a transposed convolution as plain ones. Outputs that are a stride
-// apart are under the same taps, which slide over x one element at a time, in reverse.
-// Done is the plain window of the axes that are already split.
-func (c convolution) lowerPhases(b *op.Builder, transposed, done window) {
-	if len(transposed) == 0 {
-		c.lower(b, done)
-		return
-	}
-	s, axis := transposed[0], -len(transposed)
-	shared := gcd(s.stride, s.dilation)
-	period := s.stride / shared
-	for tap := range min(period, s.taps) {
-		place := tap*s.dilation - s.before // of the output that this tap puts the first element on
-		phase := (place%s.stride + s.stride) % s.stride
-		plain := slide{taps: ceilDiv(s.taps-tap, period), stride: 1, dilation: s.dilation / shared}
-		plain.before = (place-phase)/s.stride + plain.span() - 1
-		plain.outputs = ceilDiv(max(c.out.Length(axis)-phase, 0), s.stride)
-		part := c
-		part.out = c.out.Slice(axis, phase, plain.outputs, s.stride)
-		part.weight = c.weight.Slice(axis, tap+(plain.taps-1)*period, plain.taps, -period)
-		part.lowerPhases(b, transposed[1:], append(slices.Clone(done), plain))
-	}
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

@@ -123,10 +123,33 @@ func (w window) split(p patch, x op.View, yield func(patch) bool) bool {
 		return yield(p)
 	}
 	s, axis := w[0], -len(w)
+	for along := range s.stretches(x.Length(axis)) {
+		part := patch{out: p.out.Slice(axis, along.start, along.count, 1)}
+		for n, input := range p.inputs {
+			for _, k := range along.taps {
+				part.inputs = append(part.inputs, s.under(input, axis, along, k))
+				part.taps = append(part.taps, p.taps[n]*s.taps+k)
+			}
+		}
+		if !w[1:].split(part, x, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// A stretch is some outputs along one axis, which have these taps on elements and the rest on padding.
+type stretch struct {
+	start, count int
+	taps         []int
+}
+
+// stretches yields all the outputs, over an input of some length.
+func (s slide) stretches(length int) iter.Seq[stretch] {
 	// Tap k is on an element from one output up to another.
 	reach := func(k int) (from, to int) {
 		offset := k*s.dilation - s.before
-		return min(ceilDiv(max(-offset, 0), s.stride), s.outputs), min(ceilDiv(max(x.Length(axis)-offset, 0), s.stride), s.outputs)
+		return min(ceilDiv(max(-offset, 0), s.stride), s.outputs), min(ceilDiv(max(length-offset, 0), s.stride), s.outputs)
 	}
 	edges := []int{0, s.outputs}
 	for k := range s.taps {
@@ -135,22 +158,24 @@ func (w window) split(p patch, x op.View, yield func(patch) bool) bool {
 	}
 	slices.Sort(edges)
 	edges = slices.Compact(edges)
-	for i, start := range edges[:len(edges)-1] {
-		count := edges[i+1] - start
-		part := patch{out: p.out.Slice(axis, start, count, 1)}
-		for n, input := range p.inputs {
+	return func(yield func(stretch) bool) {
+		for i, start := range edges[:len(edges)-1] {
+			part := stretch{start: start, count: edges[i+1] - start}
 			for k := range s.taps {
 				if from, to := reach(k); from <= start && start < to {
-					part.inputs = append(part.inputs, input.Slice(axis, start*s.stride+k*s.dilation-s.before, count, s.stride))
-					part.taps = append(part.taps, p.taps[n]*s.taps+k)
+					part.taps = append(part.taps, k)
 				}
 			}
-		}
-		if !w[1:].split(part, x, yield) {
-			return false
+			if !yield(part) {
+				return
+			}
 		}
 	}
-	return true
+}
+
+// under returns the elements of x that one tap is on, over a stretch.
+func (s slide) under(x op.View, axis int, along stretch, tap int) op.View {
+	return x.Slice(axis, along.start*s.stride+tap*s.dilation-s.before, along.count, s.stride)
 }
 
 // mostUnrolledTaps is how many taps can each be an operand of one map, beside a weight, a bias and the output.
@@ -166,9 +191,7 @@ const mostGatheredTaps = 81
 // gatherTaps returns the element under each tap, in a loop over the outputs. One operand serves all of them:
 // the memory from each window's first element, at a place that is the same for all windows.
 func (w window) gatherTaps(l *op.Loop, x op.View) []op.Expr {
-	if !x.Dense() {
-		x = l.Builder().Clone(x)
-	}
+	x = asDense(l.Builder(), x)
 	windows, first := w.unfold(l.Builder(), x, op.Scalar{}), x.Rank()-len(w)
 	places, span := []op.Expr{l.Const(0, I64)}, 1
 	for _, s := range w {

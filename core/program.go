@@ -45,7 +45,7 @@ func (d *Device) newProgram(b *op.Builder, arguments []binding, outputs []op.Vie
 		b.Keep(v)
 	}
 	// A CPU loses little between kernels, and has better ones for products than a Map is.
-	planner.Optimize(plan, planner.Options{FuseProducts: d.conn.info.Rank != RankCPU})
+	planner.Optimize(plan, planner.Options{FuseProducts: !b.OnCPU})
 	p := bindPlan(plan, arguments, outputs)
 	if len(plan.Steps) == 0 && len(p.bindings) == len(arguments) {
 		return p, nil

@@ -19,6 +19,8 @@ type Builder struct {
 	Accumulator func(t dtype.DType) dtype.DType
 	// Specialized reports whether a device has a kernel for a whole operator. If nil, it has none.
 	Specialized func(operator string, t dtype.DType) bool
+	// OnCPU says that one more step costs the device little, and a gather of single elements much.
+	OnCPU bool
 
 	call string
 }
