@@ -40,6 +40,7 @@ const (
 	KernelQuantized   KernelKind = "quantized" // a product of few rows with packed weights
 	KernelAttention   KernelKind = "attention"
 	KernelFourier     KernelKind = "fourier"
+	KernelDepthwise   KernelKind = "depthwise" // a convolution in which each filter reads one channel
 )
 
 // A Problem is work to launch: Rows independent rows, each of Length elements.

@@ -77,6 +77,7 @@ func everySpecialization(b *op.Builder) {
 	heads := func(places int) op.View { return b.New(dtype.F16, 1, 4, places, 64) }
 	call("attention", `{}`, heads(1), heads(1), heads(4096), heads(4096))
 	call("attention", `{}`, heads(300), heads(300), heads(300), heads(300), b.New(dtype.Bool, 300))
+	call("conv", `{"groups": 8}`, b.New(dtype.BF16, 64, 8, 54, 54), b.New(dtype.BF16, 64, 8, 56, 56), b.New(dtype.BF16, 8, 1, 3, 3), op.View{})
 	call("rfft", `{}`, b.New(dtype.C64, 2, 201), b.New(dtype.F32, 2, 400))
 	call("sample", `{"top_p": 0.9}`, b.New(dtype.I64, 2), b.New(dtype.BF16, 2, 1<<16))
 	call("quantized_linear", `{"format": "q5_0"}`, b.New(dtype.F16, 1, 8), b.New(dtype.F16, 1, 64), b.New(dtype.U8, 8, 44))

@@ -64,6 +64,8 @@ func (p policy) Launch(problem core.Problem) core.Launch {
 		return p.quantizedLaunch(problem)
 	case core.KernelFourier:
 		return p.fourierLaunch(problem)
+	case core.KernelDepthwise:
+		return p.depthwiseLaunch(problem)
 	case core.KernelScatter:
 		return p.scatterLaunch(problem)
 	default:

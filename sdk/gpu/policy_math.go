@@ -101,3 +101,12 @@ func (p policy) fourierLaunch(problem core.Problem) core.Launch {
 	rows := max(min(pointsPerThread*threads/problem.Length, problem.Rows/p.Processors, fitting), 1)
 	return core.Launch{Threads: threads, RowThreads: threads, Tile: 1, RowTile: rows, Splits: max(residentThreads/threads, 1) * p.Processors}
 }
+
+// depthwiseLaunch shapes a convolution whose outputs are Rows columns of some Length. A thread has Tile outputs of one column.
+func (p policy) depthwiseLaunch(problem core.Problem) core.Launch {
+	launch := core.Launch{Threads: p.threads(usualThreads / 2), RowThreads: 1, Tile: 8, Splits: 1}
+	if problem.Length <= launch.Tile/2 || problem.Rows <= p.Processors*usualThreads*launch.Tile/problem.Length {
+		launch.Tile = 2
+	}
+	return launch
+}
