@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tenon/tenon/core/dtype"
@@ -51,8 +52,6 @@ func GroupedMatMul(x, weights, groups *Tensor) *Tensor {
 var groupedOperator = define(definition[none]{
 	name: "grouped_matmul", inputs: "x weights groups", types: dtype.Floats,
 	lower: func(b *op.Builder, in []op.View, _ none) []op.View {
-		// Dot products read a matrix for each row. Tiles move each about this many times, however many the rows.
-		const tileTraffic = 6
 		x, weights, groups := in[0], in[1], in[2]
 		b.SameDType(x, weights)
 		requireRank(b, "x", x, 1)
@@ -61,33 +60,85 @@ var groupedOperator = define(definition[none]{
 		checkIndices(b, groups, weights.Shape[0])
 		rows := b.BroadcastShapes(x.Shape[:x.Rank()-1], groups.Shape)
 		b.CheckShape(rows)
-		x = b.Broadcast(x, append(slices.Clone(rows), x.Length(-1)))
-		groups = b.Broadcast(groups, rows)
-		if groups.Elements() <= tileTraffic*weights.Shape[0] || weights.Elements() == 0 {
-			return one(groupedDotProducts(b, x, weights, groups))
-		}
-		out := groupedTiles(b, asMatrix(b, x), weights, b.Reshape(groups, groups.Elements()))
-		return one(b.Reshape(out, append(rows, weights.Shape[2])...))
+		return one(grouping{x, weights, b.Broadcast(groups, rows)}.lower(b))
 	},
 	samples: func(s sampler) []op.Sample {
-		grouped := func(groups int) op.Sample {
-			return sample("", s.tensor(s.rows, 1, s.length), s.tensor(groups, s.length, s.columns()), s.indices(I64, groups, s.rows, 2))
+		grouped := func(rows, groups int) op.Sample {
+			return sample("", s.tensor(rows, 1, s.length), s.tensor(groups, s.length, s.columns()), s.indices(I64, groups, rows, 2))
 		}
-		return []op.Sample{grouped(2), grouped(8)}
+		const tiledRows = 512 // are enough to be dealt into tiles
+		return []op.Sample{grouped(s.rows, 2), grouped(s.rows, 8), grouped(max(s.rows, tiledRows), 16)}
 	},
 })
 
-func groupedDotProducts(b *op.Builder, x, weights, groups op.View) op.View {
-	l := b.Rows(append(slices.Clone(groups.Shape), weights.Shape[2], weights.Shape[1]), -1)
-	weight := l.Gather(weights.Permute(2, 1, 0), l.Raw(withAxesAfter(groups, 2))).Widen()
-	return l.RowResult(l.Load(x.InsertAxis(groups.Rank(), 1, 0)).Mul(weight).ReduceSum(), x.DType).At(-1, 0)
+// A grouping is a grouped product. Groups has an element for each row of the result, and x broadcasts to those.
+type grouping struct{ x, weights, groups op.View }
+
+// lower takes the cheapest of three ways. A cost is the elements that could be moved in the same time.
+func (g grouping) lower(b *op.Builder) op.View {
+	rows, count := g.groups.Elements(), g.weights.Shape[0]
+	if rows <= count || g.weights.Elements() == 0 {
+		return g.byDotProducts(b)
+	}
+	// A tile's operands are read, written to their place, and read by the product.
+	const tileMoves = 3
+	sumsPerMove := 32.0
+	if !b.OnCPU && g.x.DType.In(dtype.NarrowFloats) {
+		sumsPerMove = 200 // on matrix units
+	}
+	in, out := float64(g.weights.Shape[1]), float64(g.weights.Shape[2])
+	matrix := in * out
+	row := func(moves float64) float64 { return moves*in + out + matrix/sumsPerMove }
+
+	// The best height weighs the empty rows of tall tiles against the matrices that are copied for short ones.
+	mean := ceilDiv(rows, count)
+	height := evenPart(mean, int(math.Ceil(math.Sqrt(float64(mean)*tileMoves*matrix/row(tileMoves)))))
+	if aligned := 8; height > aligned*aligned {
+		height = ceilDiv(height, aligned) * aligned
+	}
+	tiles := (rows + count*(height-1)) / height // are always enough, though each group's last may have one row
+
+	dotsCost := float64(rows) * matrix
+	everyGroupCost := float64(count) * (matrix + float64(op.Elements(g.x.Shape[:g.x.Rank()-1]))*row(1))
+	tilesCost := float64(tiles) * (tileMoves*matrix + float64(height)*row(tileMoves))
+	switch min(dotsCost, everyGroupCost, tilesCost) {
+	case dotsCost:
+		return g.byDotProducts(b)
+	case everyGroupCost:
+		return g.byEveryGroup(b)
+	default:
+		return g.byTiles(b, tiles, height)
+	}
 }
 
-// groupedTiles deals the rows into tiles that each belong to one group, and makes one batched product of those.
-// A tile holds the mean number of a group's rows, so twice as many tiles as groups are always enough.
-func groupedTiles(b *op.Builder, x, weights, groups op.View) op.View {
-	rows, count := x.Shape[0], weights.Shape[0]
-	tiles, height := 2*count, (rows+count-1)/count
+// sourceStrides returns the strides at which the axes of groups count the rows of x.
+func (g grouping) sourceStrides(b *op.Builder) []int {
+	rows := g.x.Shape[:g.x.Rank()-1]
+	return b.Broadcast(op.View{Shape: rows, Strides: op.DenseStrides(rows)}, g.groups.Shape).Strides
+}
+
+// byDotProducts reads a matrix for each row.
+func (g grouping) byDotProducts(b *op.Builder) op.View {
+	l := b.Rows(append(slices.Clone(g.groups.Shape), g.weights.Shape[2], g.weights.Shape[1]), -1)
+	weight := l.Gather(g.weights.Permute(2, 1, 0), l.Raw(withAxesAfter(g.groups, 2))).Widen()
+	return l.RowResult(l.Load(g.x.InsertAxis(g.x.Rank()-1, 1, 0)).Mul(weight).ReduceSum(), g.x.DType).At(-1, 0)
+}
+
+// byEveryGroup multiplies each row by all the matrices, and picks its results. It copies nothing.
+func (g grouping) byEveryGroup(b *op.Builder) op.View {
+	products := product{a: asMatrix(b, g.x), b: g.weights, alpha: 1}.lower(b, g.x.DType)
+	l := b.Loop(append(slices.Clone(g.groups.Shape), g.weights.Shape[2]))
+	ofRow := products.MoveAxis(0, -1).At(0, 0)
+	for axis, stride := range g.sourceStrides(b) {
+		ofRow = ofRow.InsertAxis(axis, g.groups.Shape[axis], stride*products.Strides[1])
+	}
+	return l.Result(l.Gather(ofRow, l.Raw(withAxesAfter(g.groups, 1))), g.x.DType)
+}
+
+// byTiles deals the rows into tiles that each belong to one group, and makes one batched product of those.
+func (g grouping) byTiles(b *op.Builder, tiles, height int) op.View {
+	x, weights, rows, count := asMatrix(b, g.x), g.weights, g.groups.Elements(), g.weights.Shape[0]
+	groups := b.Reshape(g.groups, rows)
 
 	l := b.Loop([]int{count, rows})
 	members := l.Result(l.Raw(groups).Cast(I64).Eq(l.Index(0).Cast(I64)), I64)
@@ -116,13 +167,17 @@ func groupedTiles(b *op.Builder, x, weights, groups op.View) op.View {
 		weights = weights.T()
 	}
 
-	dealt := b.New(x.DType, tiles*height, x.Shape[1])
-	b.Fill(dealt, op.Scalar{})
-	l = b.Loop(x.Shape)
-	l.StoreAt(dealt.T(), l.Raw(withAxesAfter(places, 1)), l.Raw(x))
+	// A place that no row takes has no source, so it gathers zeros.
+	sources := b.New(I64, tiles*height)
+	b.Fill(sources, op.ScalarOf(-1))
+	places = b.Reshape(places, g.groups.Shape...)
+	l = b.Loop(places.Shape)
+	l.StoreAt(sources, l.Raw(places), l.Count(0, g.sourceStrides(b)))
 	l.End()
+	l = b.Loop([]int{tiles * height, x.Shape[1]})
+	dealt := l.Result(l.Gather(x.T(), l.Raw(withAxesAfter(sources, 1))), x.DType)
 	products := asMatrix(b, product{a: dealt.SplitAxis(0, tiles, height), b: weights, alpha: 1}.lower(b, x.DType))
 
-	l = b.Loop([]int{rows, products.Shape[1]})
+	l = b.Loop(append(slices.Clone(places.Shape), products.Shape[1]))
 	return l.Result(l.Gather(products.T(), l.Raw(withAxesAfter(places, 1))), x.DType)
 }

@@ -128,22 +128,27 @@ func TestRouteExperts(t *testing.T) {
 	wantKind(t, weights, core.ErrArgument)
 }
 
+// With 4 experts, many rows are multiplied by every one. With 20 they are dealt into tiles.
 func TestGroupedMatMul(t *testing.T) {
 	dev := openDevice(t, "cpu")
-	const experts = 4
-	layouts := []*core.Tensor{core.Normal(dev, core.F32, 1, experts, 9, 5), core.T(core.Normal(dev, core.F32, 1, experts, 5, 9))}
-	for _, tokens := range []int{0, 3, 13, 50} {
-		x := core.Normal(dev, core.F32, 2, tokens, 1, 9)
-		even := core.MulScalar(core.Uniform(dev, core.F32, 3, tokens, 2), experts)
-		for name, choices := range map[string]*core.Tensor{"even": even, "skewed": core.ClampMin(even, 2.5), "one": core.ClampMax(even, 0)} {
-			groups := core.Cast(choices, core.I32)
-			for _, weights := range layouts {
-				want := core.Squeeze(core.MatMul(core.Unsqueeze(x, 2), core.Gather(weights, groups, 0)), 2)
-				wantNear(t, fmt.Sprint(tokens, name), core.GroupedMatMul(x, weights, groups), want, 1e-5)
+	for _, experts := range []int{4, 20} {
+		layouts := []*core.Tensor{core.Normal(dev, core.F32, 1, experts, 9, 5), core.T(core.Normal(dev, core.F32, 1, experts, 5, 9))}
+		for _, tokens := range []int{0, 3, 13, 70, 1000} {
+			// A token has two experts, or two rows.
+			for _, counts := range [][2]int{{1, 2}, {2, 1}} {
+				x := core.Normal(dev, core.F32, 2, tokens, counts[0], 9)
+				even := core.MulScalar(core.Uniform(dev, core.F32, 3, tokens, counts[1]), float64(experts))
+				for name, choices := range map[string]*core.Tensor{"even": even, "skewed": core.ClampMin(even, 2.5), "one": core.ClampMax(even, 0)} {
+					groups := core.Cast(choices, core.I32)
+					for _, weights := range layouts {
+						want := core.Squeeze(core.MatMul(core.Unsqueeze(x, 2), core.Gather(weights, groups, 0)), 2)
+						wantNear(t, fmt.Sprint(experts, tokens, counts, name), core.GroupedMatMul(x, weights, groups), want, 1e-5)
+					}
+				}
+				if tokens > 0 {
+					wantKind(t, core.GroupedMatMul(x, layouts[0], core.Full(dev, core.I64, experts, tokens, 2)), core.ErrIndex)
+				}
 			}
-		}
-		if tokens > 0 {
-			wantKind(t, core.GroupedMatMul(x, layouts[0], core.Full(dev, core.I64, experts, tokens, 2)), core.ErrIndex)
 		}
 	}
 }
