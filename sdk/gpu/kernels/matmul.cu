@@ -99,7 +99,6 @@ DEVICE void multiply(const Product& p) {
   __shared__ typename SlabA::Shared shared_a;
   __shared__ typename SlabB::Shared shared_b;
   const int thread_m = threadIdx.x / ROW_THREADS, thread_n = threadIdx.x % ROW_THREADS;
-  if constexpr (TILE_M * TILE_N == 1) prefetch_argument(&p, sizeof p);
 
   for (i64 block = blockIdx.x; block < p.splits * p.batches * p.tiles_m * p.tiles_n; block += gridDim.x) {
     const i64 band = block / p.tiles_n, matrix = band / p.tiles_m, split = matrix / p.batches;
@@ -109,6 +108,7 @@ DEVICE void multiply(const Product& p) {
 
     SlabA a(p.a, offsets[A], first_m, p.m, start);
     SlabB b(p.b, offsets[B], first_n, p.n, start);
+    if constexpr (TILE_M * TILE_N == 1) prefetch_argument(&p, sizeof p - sizeof p.batch);
     await_inputs();
     Sum sums[TILE_M][TILE_N] = {};
     const auto fetch = [&](i64 left) { a.fetch(min(left, i64(DEPTH))), b.fetch(min(left, i64(DEPTH))); };
