@@ -143,10 +143,18 @@ func pad(b *op.Builder, x op.View, a padAttrs) op.View {
 		}
 	}
 	out := b.New(x.DType, shape...)
+	// On an accelerator, filling this much takes less time than starting a step for each edge.
+	const smallBytes = 4 << 20
+	fillsAll := !b.OnCPU && out.Elements() > x.Elements() && out.Elements() <= smallBytes/x.DType.Size()
+	if fillsAll {
+		b.Fill(out, a.Value)
+	}
 	inside := out
 	for axis, length := range x.Shape {
-		b.Fill(inside.Slice(axis, 0, a.Before[axis], 1), a.Value)
-		b.Fill(inside.Slice(axis, a.Before[axis]+length, a.After[axis], 1), a.Value)
+		if !fillsAll {
+			b.Fill(inside.Slice(axis, 0, a.Before[axis], 1), a.Value)
+			b.Fill(inside.Slice(axis, a.Before[axis]+length, a.After[axis], 1), a.Value)
+		}
 		inside = inside.Slice(axis, a.Before[axis], length, 1)
 	}
 	b.Copy(inside, x)

@@ -34,26 +34,40 @@ func pool(name string, types dtype.Set, f fold, combine func(x, y op.Expr) op.Ex
 		x, t := in[0], in[0].DType
 		w := p.window(b, x)
 		first := x.Rank() - len(w)
-		if !w.unrolls() {
-			padding := op.ScalarOf(identity)
-			if t.In(dtype.Integers) {
-				padding = padding.Saturate(t)
-			}
+		padding := op.ScalarOf(identity)
+		if t.In(dtype.Integers) {
+			padding = padding.Saturate(t)
+		}
+		masks := !b.OnCPU && w.worthMasking(x)
+		if !masks && !w.unrolls() {
 			taps := axesAttrs{Axes: []int{first, first + 1, first + 2}[:len(w)]}
 			return f.lower(b, one(w.unfold(b, x, padding)), taps)
 		}
-		out := b.New(f.result(t), slices.Concat(x.Shape[:first], w.outputs())...)
-		for patch := range w.patches(out, x) {
-			l := b.Loop(patch.out.Shape)
-			total := loadAs(l, patch.inputs[0], f.compute(t))
-			for _, input := range patch.inputs[1:] {
-				total = combine(total, loadAs(l, input, f.compute(t)))
+		store := func(l *op.Loop, out op.View, elements []op.Expr) {
+			for i, element := range elements {
+				elements[i] = element.Cast(b.Compute(f.compute(t)))
 			}
+			total := combined(elements, combine)
 			if f.finish != nil {
 				total = f.finish(total, op.Elements(p.Kernel))
 			}
-			l.Store(patch.out, total)
+			l.Store(out, total)
 			l.End()
+		}
+		out := b.New(f.result(t), slices.Concat(x.Shape[:first], w.outputs())...)
+		if masks {
+			x = asDense(b, x)
+			l := b.Loop(out.Shape)
+			store(l, out, w.maskedTaps(l, x, padding))
+			return one(out)
+		}
+		for patch := range w.patches(out, x) {
+			l := b.Loop(patch.out.Shape)
+			var elements []op.Expr
+			for _, input := range patch.inputs {
+				elements = append(elements, l.Load(input))
+			}
+			store(l, patch.out, elements)
 		}
 		return one(out)
 	}

@@ -211,6 +211,38 @@ func (w window) gatherTaps(l *op.Loop, x op.View) []op.Expr {
 	return places
 }
 
+// worthMasking reports whether a window has padding, whose patches would each take a step, and suits [window.maskedTaps].
+func (w window) worthMasking(x op.View) bool {
+	const mostTaps, mostPlaces = 32, 1 << 24
+	return slices.ContainsFunc(w, func(s slide) bool { return s.before > 0 }) &&
+		op.CheckShape(w.taps()) == nil && op.Elements(w.taps()) <= mostTaps && op.Elements(x.Shape[x.Rank()-len(w):]) <= mostPlaces
+}
+
+// maskedTaps returns the element of a dense x under each tap, or else the padding, in a loop over the outputs.
+func (w window) maskedTaps(l *op.Loop, x op.View, padding op.Scalar) []op.Expr {
+	type tap struct{ place, inside op.Expr }
+	first, taps := x.Rank()-len(w), []tap{{l.Const(0, I32), l.Const(1, Bool)}}
+	for i, s := range w {
+		start := l.Count(-s.before, withLength(make([]int, x.Rank()), first+i, s.stride)).Cast(I32)
+		length := l.Param(op.ScalarOf(x.Shape[first+i]), I32)
+		var next []tap
+		for _, outer := range taps {
+			for k := range s.taps {
+				at := start.Plus(float64(k * s.dilation))
+				next = append(next, tap{outer.place.Mul(length).Add(at), outer.inside.And(at.Cast(U32).Lt(length.Cast(U32)))})
+			}
+		}
+		taps = next
+	}
+	shape := slices.Concat(x.Shape[:first], slices.Repeat([]int{1}, len(w)), []int{op.Elements(x.Shape[first:])})
+	images, outside := l.Builder().Reshape(x, shape...), l.Element(padding, x.DType).Widen()
+	var elements []op.Expr
+	for _, t := range taps {
+		elements = append(elements, t.inside.Select(l.Gather(images, t.place).Widen(), outside))
+	}
+	return elements
+}
+
 func ceilDiv(n, d int) int { return (n + d - 1) / d }
 
 // Unfold returns the view of windows of an axis, each of size elements and step after the last.
