@@ -224,6 +224,12 @@ func inverseRealTransform(b *op.Builder, terms op.View, n int) op.View {
 		}
 		return pad(b, x, padAttrs{Before: []int{0, 0}, After: []int{0, length - x.Shape[1]}})
 	}
+	// As a whole operator, it gets a device's own kernel. An infinity becomes NaN first, or the order of stages would decide where it does.
+	ifft := func(z op.Expr, length int) op.View {
+		nanOrZero := z.Real().Times(0).Add(z.Imag().Times(0))
+		z = z.Real().Add(nanOrZero).WithImag(z.Imag().Add(nanOrZero))
+		return ifftOperator.defaults.lower(b, one(padded(z.Loop().Result(z, t), length)))[0]
+	}
 	// The first term is its own conjugate, as is the last of an even length, so only their real parts count.
 	load := func(l *op.Loop, v op.View) (z, first op.Expr) {
 		z, first = l.Load(v), l.Index(1).Is(0)
@@ -233,14 +239,14 @@ func inverseRealTransform(b *op.Builder, terms op.View, n int) op.View {
 		// Each other term counts twice, and the real part of the sum is the result.
 		l := b.Loop(terms.Shape)
 		z, first := load(l, terms)
-		sums := inverse.digits(b, padded(l.Result(timesReal(first.Select(z, z.Add(z)), 1/float64(n)), t), n))
+		sums := ifft(first.Select(z, z.Add(z)), n)
 		l = b.Loop(sums.Shape)
-		return b.Reshape(l.Result(l.Load(sums).Real(), t.Real()), rows, n)
+		return l.Result(l.Load(sums).Real(), t.Real())
 	}
 	terms = padded(terms, half+1)
 	turns := inverse.roots(b, 2, half, n, t).At(0, 1)
 	l := b.Loop([]int{rows, half})
 	z, _ := load(l, terms.Slice(1, 0, half, 1))
 	mirrored, _ := load(l, terms.Slice(1, half, half, -1))
-	return asParts(b, inverse.of(b, l.Result(timesReal(inverse.butterfly(z, mirrored, l.Load(turns)), 1/float64(n)), t)))
+	return asParts(b, ifft(timesReal(inverse.butterfly(z, mirrored, l.Load(turns)), 0.5), half))
 }

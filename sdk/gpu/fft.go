@@ -15,8 +15,8 @@ type fourierArgs struct {
 	in, out                            sdk.Ptr
 	rows, rowsAtOnce                   int
 	rowStride, pointStride, partStride int
-	terms                              divisor
-	points, bufferPoints               int32
+	points, terms                      divisor
+	length, bufferPoints               int32
 	conjugation, scale                 float32
 	stageCount, scramble               int32
 	units                              [9][8]complex64
@@ -36,37 +36,58 @@ type divisor [2]uint64
 
 func newDivisor(d int) divisor { return divisor(appendDivisor(nil, d)) }
 
-// fourier specializes fft and ifft of c64, and rfft of f32, for rows that fit in a block.
-func (d *Device) fourier(call *op.Call) (sdk.Kernel, error) {
-	length, isReal := call.Inputs[0].Length(-1), call.Operator == "rfft"
-	x, flat := call.Inputs[0].Reshape([]int{call.Inputs[0].Elements() / length, length})
-	args := fourierArgs{conjugation: 1, scale: 1}
-	points, terms, roots := length, length, length
+// A fourierMethod is a Method of kernels/fft.cu.
+type fourierMethod string
+
+const (
+	direct  fourierMethod = "DIRECT"
+	paired  fourierMethod = "PAIRED"
+	chirped fourierMethod = "CHIRPED"
+)
+
+// chooseMethod returns how to find a row's first terms, the points that go through the stages, and those in the kernel's tables.
+func chooseMethod(length, terms int) (_ fourierMethod, points, tables int) {
 	switch {
-	case !flat || isReal && length%2 == 1:
+	case length%2 == 0 && terms < length && stagesOf(length/2) != nil:
+		return paired, length / 2, length/2 + terms
+	case stagesOf(length) != nil:
+		return direct, length, length
+	}
+	// That is at most 8 times a power of two.
+	unit := ceilDiv(ceilPow2(length+terms), 8)
+	points = ceilDiv(length+terms, unit) * unit
+	return chirped, points, 2*points + length
+}
+
+// fourier specializes the transforms of c64 and f32, for rows that fit in a block.
+func (d *Device) fourier(call *op.Call) (sdk.Kernel, error) {
+	length, terms := call.Inputs[0].Length(-1), call.Outputs[0].Length(-1)
+	rows := call.Inputs[0].Elements() / length
+	x, flat := call.Inputs[0].Reshape([]int{rows, length})
+	method, points, tables := chooseMethod(length, terms)
+	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelFourier, DType: dtype.C64, Rows: rows, Length: points})
+	buffer := ceilDiv(launch.RowTile*points, scrambledPoints) * scrambledPoints
+	shared := (tables + 2*buffer) * dtype.C64.Size()
+	if !flat || length == 1 || shared > d.target.Policy.Limits().SharedBytes {
 		return sdk.Kernel{}, core.ErrUnsupported
-	case isReal:
-		points, terms, roots = length/2, length/2+1, length+1
-		args.rowStride, args.pointStride, args.partStride = x.Strides[0], 2*x.Strides[1], x.Strides[1]
-	default:
-		args.rowStride, args.pointStride, args.partStride = 2*x.Strides[0], 2*x.Strides[1], 1
+	}
+
+	parts := x.DType.Size() / dtype.F32.Size()
+	args := fourierArgs{
+		rows: rows, rowsAtOnce: launch.RowTile, rowStride: parts * x.Strides[0], pointStride: parts * x.Strides[1],
+		points: newDivisor(points), terms: newDivisor(terms), length: int32(length), bufferPoints: int32(buffer), conjugation: 1, scale: 1,
+	}
+	args.setStages(stagesOf(points))
+	if method == paired {
+		args.pointStride, args.partStride = 2*x.Strides[1], x.Strides[1]
 	}
 	if call.Operator == "ifft" {
 		args.conjugation, args.scale = -1, 1/float32(length)
 	}
-
-	launch := d.target.Policy.Launch(core.Problem{Kind: core.KernelFourier, DType: dtype.C64, Rows: x.Shape[0], Length: points})
-	buffer := ceilDiv(launch.RowTile*points, scrambledPoints) * scrambledPoints
-	shared := (roots + 2*buffer) * dtype.C64.Size()
-	if shared > d.target.Policy.Limits().SharedBytes || !args.factor(points) {
-		return sdk.Kernel{}, core.ErrUnsupported
-	}
-	args.rows, args.rowsAtOnce, args.terms = x.Shape[0], launch.RowTile, newDivisor(terms)
-	args.points, args.bufferPoints = int32(points), int32(buffer)
 	if points == ceilPow2(points) {
 		args.scramble = scrambledPoints - 1
 	}
-	program := fileProgram("fft.cu", "fourier", launch.Threads, isReal)
+	program := fileProgram("fft.cu", "fourier", launch.Threads, x.DType == dtype.F32, method)
 	program.AwaitsInputs, program.MinBlocks = true, max(residentThreads/launch.Threads, 1)
 	pass := d.newPass(program, min(ceilDiv(args.rows, launch.RowTile), launch.Splits))
 	pass.grid.SharedBytes = shared
@@ -76,18 +97,26 @@ func (d *Device) fourier(call *op.Call) (sdk.Kernel, error) {
 	}}, nil
 }
 
-// factor sets the stages, and reports whether the kernel has all the factors of a row's points.
+// stagesOf returns nil unless the kernel has all the factors of a row's points.
 // Odd ones come first, where a stage's stores are a radix apart, since those meet in no bank of shared memory.
-func (a *fourierArgs) factor(points int) bool {
+func stagesOf(points int) (stages []fourierStage) {
 	done := 1
 	for _, radix := range []int{3, 5, 7, 8, 4, 2} {
-		for ; points/done%radix == 0 && int(a.stageCount) < len(a.stages); done *= radix {
-			a.stages[a.stageCount] = fourierStage{radix, newDivisor(points / radix), newDivisor(done)}
-			a.stageCount++
-		}
-		for i := range radix {
-			a.units[radix][i] = complex64(cmplx.Rect(1, -2*math.Pi*float64(i)/float64(radix)))
+		for ; points/done%radix == 0; done *= radix {
+			stages = append(stages, fourierStage{radix, newDivisor(points / radix), newDivisor(done)})
 		}
 	}
-	return done == points && points > 1
+	if done < points {
+		return nil
+	}
+	return stages
+}
+
+func (a *fourierArgs) setStages(stages []fourierStage) {
+	a.stageCount = int32(copy(a.stages[:], stages))
+	for _, s := range stages {
+		for i := range s.radix {
+			a.units[s.radix][i] = complex64(cmplx.Rect(1, -2*math.Pi*float64(i)/float64(s.radix)))
+		}
+	}
 }

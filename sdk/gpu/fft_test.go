@@ -24,11 +24,11 @@ func directTransform(row []float64, parts, terms int) (out []float64) {
 	return out
 }
 
-// Each radix comes first and last, and there are rows enough for a block to take several turns.
+// Each radix comes first and last, some lengths have a large factor, and there are rows enough for a block to take several turns.
 func TestFourier(t *testing.T) {
 	cases := []struct{ rows, points int }{
 		{5, 2}, {9, 3}, {3, 4}, {7, 7}, {9001, 8}, {4, 12}, {1, 15}, {3, 16}, {2, 25}, {5, 32}, {3, 35}, {2, 63}, {600, 64},
-		{3, 200}, {2, 210}, {70, 512}, {3, 256}, {1, 960},
+		{3, 200}, {2, 210}, {70, 512}, {3, 256}, {1, 960}, {700, 11}, {3, 13}, {2, 53}, {40, 143}, {1, 251},
 	}
 	gputest.Each(t, func(t *testing.T, d gputest.Device) {
 		t.Helper()

@@ -96,8 +96,8 @@ func (p policy) quantizedLaunch(problem core.Problem) core.Launch {
 func (p policy) fourierLaunch(problem core.Problem) core.Launch {
 	const pointsPerThread = 8
 	threads := p.threads(min(max(ceilPow2(problem.Length/pointsPerThread), usualThreads), residentThreads))
-	// Shared memory has two buffers for each row, and as much again for the roots.
-	fitting := p.room(1)/(2*problem.Length*problem.DType.Size()) - 1
+	// Shared memory has two buffers for each row, and up to four more for tables.
+	fitting := p.room(1)/(2*problem.Length*problem.DType.Size()) - 2
 	rows := max(min(pointsPerThread*threads/problem.Length, problem.Rows/p.Processors, fitting), 1)
 	return core.Launch{Threads: threads, RowThreads: threads, Tile: 1, RowTile: rows, Splits: max(residentThreads/threads, 1) * p.Processors}
 }
