@@ -211,9 +211,12 @@ func (w window) gatherTaps(l *op.Loop, x op.View) []op.Expr {
 	return places
 }
 
-// worthMasking reports whether a window has padding, whose patches would each take a step, and suits [window.maskedTaps].
+// worthMasking reports whether [window.maskedTaps] suits a window, and costs less than a step for each patch or a padded copy.
 func (w window) worthMasking(x op.View) bool {
-	const mostTaps, mostPlaces = 32, 1 << 24
+	const mostTaps, mostPlaces, largeInput = 32, 1 << 24, 1 << 22
+	if w.unrolls() && x.Elements() > largeInput {
+		return false
+	}
 	return slices.ContainsFunc(w, func(s slide) bool { return s.before > 0 }) &&
 		op.CheckShape(w.taps()) == nil && op.Elements(w.taps()) <= mostTaps && op.Elements(x.Shape[x.Rank()-len(w):]) <= mostPlaces
 }
